@@ -1,0 +1,1 @@
+"""Hybrid SMT + NMT bulk translation on Ray."""

@@ -1,0 +1,9 @@
+"""The one exception that means "fix your input", as opposed to a fault of ours."""
+
+
+class UserError(Exception):
+    """A mistake the user can mend. The message names the file, the row or key, and the remedy.
+
+    The command line prints it without a traceback and exits with status 2. Messages reach logs,
+    so they name rows and never quote their text.
+    """

@@ -1,0 +1,1 @@
+"""Transformer translation. Imports without pydantic, MeCab or Ray."""

@@ -1,0 +1,1 @@
+"""The flows that run on Ray. No other package imports it."""

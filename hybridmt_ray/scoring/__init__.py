@@ -1,0 +1,1 @@
+"""BLEU and chrF statistics, and significance."""

@@ -1,0 +1,1 @@
+"""Text handling that every engine shares: normalising, splitting, protecting and checking."""
