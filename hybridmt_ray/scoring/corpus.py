@@ -4,7 +4,7 @@ Both equal sacreBLEU's on the delivered text with both sides NFKC-folded.
 """
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import chain
 
@@ -37,17 +37,20 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text)
 
 
-def _interleaved(hypotheses: Sequence[str], references: Sequence[str]) -> list[str]:
-    return [fold(text) for text in chain.from_iterable(zip(hypotheses, references, strict=True))]
+def _interleaved(hypotheses: Sequence[str], references: Sequence[str]) -> Iterator[str]:
+    return chain.from_iterable(zip(hypotheses, references, strict=True))
 
 
 def bleu_statistics(
-    hypotheses: Sequence[str], references: Sequence[str], lang: str
+    hypotheses: Sequence[str],
+    references: Sequence[str],
+    lang: str,
+    fold: Callable[[str], str] = fold,
 ) -> NDArray[np.int64]:
     """Per sentence: both lengths, then the matches and the totals of each order."""
     tokenize = tokenizer(lang)
     texts = _interleaved(hypotheses, references)
-    sentences = words([tokenize(text.rstrip()).split() for text in texts])
+    sentences = words([tokenize(fold(text).rstrip()).split() for text in texts])
     totals = sentences.ngram_totals(BLEU_ORDER)
     matches = pair_matches(sentences, BLEU_ORDER)
     return np.hstack([totals[::2, :1], totals[1::2, :1], matches, totals[::2]])
@@ -74,7 +77,7 @@ def corpus_bleu(hypotheses: Sequence[str], references: Sequence[str], lang: str)
 
 def chrf_statistics(hypotheses: Sequence[str], references: Sequence[str]) -> NDArray[np.int64]:
     """Per sentence: the hypothesis's totals of each order, the reference's, and the matches."""
-    sentences = characters(_interleaved(hypotheses, references))
+    sentences = characters(map(fold, _interleaved(hypotheses, references)))
     totals = sentences.ngram_totals(CHRF_ORDER)
     hypothesis, reference = totals[::2], totals[1::2]
     return np.hstack([hypothesis * (reference > 0), reference, pair_matches(sentences, CHRF_ORDER)])

@@ -20,9 +20,7 @@ def sentence_bleu(
     0.84), so there this is sacreBLEU's value with effective order.
     """
     statistics = bleu_statistics(
-        [text.translate(_ASCII_LOWER) for text in hypotheses],
-        [text.translate(_ASCII_LOWER) for text in references],
-        lang,
+        hypotheses, references, lang, fold=lambda text: text.translate(_ASCII_LOWER)
     )
     return bleu_from(statistics, effective_order=True) / 100
 

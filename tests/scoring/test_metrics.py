@@ -33,9 +33,9 @@ def test_corpus_scores_equal_sacrebleu(lang, tokenize, pairs):
 @settings(max_examples=80, derandomize=True, deadline=None)
 @given(sentences, sentences)
 def test_sentence_scores_equal_sacrebleu(hypothesis, reference):
-    one, other = folded([hypothesis, reference])
-    bleu = BLEU(lowercase=True, effective_order=True).sentence_score(one, [other]).score
+    bleu = BLEU(lowercase=True, effective_order=True).sentence_score(hypothesis, [reference]).score
     assert 100 * sentence_bleu([hypothesis], [reference], "vi")[0] == pytest.approx(bleu)
+    one, other = folded([hypothesis, reference])
     chrf = CHRF().sentence_score(one, [other]).score
     assert 100 * sentence_chrf([hypothesis], [reference])[0] == pytest.approx(chrf)
 
