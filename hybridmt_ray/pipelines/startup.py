@@ -1,0 +1,129 @@
+"""Joining a Ray cluster, or starting a private one that talks only to this machine."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+
+from hybridmt_ray import storage
+
+LOCAL_MARK = "HYBRIDMT_LOCAL_RAY"
+
+# Inherited by the processes of a local Ray, and by nothing else.
+LOCAL_ENVIRONMENT = {
+    LOCAL_MARK: "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled://",
+    # Off, Ray uses 127.0.0.1 instead of finding its address with a socket towards public DNS.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+}
+
+_started_here = False
+
+
+def in_job() -> bool:
+    """Whether this process is the driver of a ``ray job submit``."""
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+
+
+def is_local() -> bool:
+    """Whether the Ray in use is one that ``ray_session`` started on this machine."""
+    return _started_here or LOCAL_MARK in os.environ
+
+
+def train_worker_environment(storage_path: str) -> dict[str, str]:
+    """Variables for Ray Train's workers, where torch would otherwise ask DNS about loopback.
+
+    Name resolution stays on wherever it is needed: on a cluster, and for an object store.
+    """
+    if is_local() and not storage.is_remote(storage_path):
+        return {"RES_OPTIONS": "attempts:0"}
+    return {}
+
+
+@contextmanager
+def ray_session(**local_options: Any) -> Iterator[None]:
+    """Provide a connected Ray for the block, and leave the process as it was found.
+
+    A Ray that this process already uses is kept. A job, or ``RAY_ADDRESS``, names the cluster to
+    join. Otherwise a local Ray starts, with ``local_options`` passed to ``ray.init``. Ray's own
+    messages go to its session's log folder and not to the terminal.
+    """
+    with _environment({}):  # Importing Ray sets variables too.
+        import ray
+        from ray._private import ray_constants
+        from ray._private.log import PlainRayHandler
+
+    if ray.is_initialized():
+        yield
+        return
+
+    with ExitStack() as stack:
+        stack.enter_context(_process_hooks_restored())
+        stack.enter_context(patch.object(PlainRayHandler, "emit", lambda *_: None))
+        # Under `uv run`, Ray would upload the current directory and reinstall it for each worker.
+        stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        stack.callback(ray.shutdown)
+        if os.getenv("RAY_ADDRESS", "local") not in ("", "local"):
+            with _environment({}):
+                ray.init(log_to_driver=False)
+        else:
+            stack.enter_context(_local_ray(local_options))
+        yield
+
+
+@contextmanager
+def _local_ray(options: Mapping[str, Any]) -> Iterator[None]:
+    import ray
+    from ray._private import ray_constants
+    from ray._private.node import Node
+
+    global _started_here
+    if hasattr(os, "sched_getaffinity"):  # Ray counts cores that `taskset` has taken away.
+        cores = min(len(os.sched_getaffinity(0)), ray._private.utils.get_num_cpus())
+        options = {"num_cpus": cores, **options}
+    with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
+        # Without a dashboard, the API server's only module is the usage reporter, which asks
+        # three clouds' metadata services who they are even when reporting is off.
+        with _environment(LOCAL_ENVIRONMENT), patch.object(Node, "start_api_server"):
+            ray.init(
+                address="local",
+                _node_ip_address="127.0.0.1",
+                include_dashboard=False,
+                log_to_driver=False,
+                **options,
+            )
+        _started_here = True
+        try:
+            yield
+        finally:
+            _started_here = False
+
+
+@contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set variables for the block, then undo them and any that the block set."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before.items() - os.environ.items())
+
+
+@contextmanager
+def _process_hooks_restored() -> Iterator[None]:
+    """``ray.init`` takes over SIGTERM, and ``ray.shutdown`` does not give it back."""
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if on_terminate is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_terminate)
