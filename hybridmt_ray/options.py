@@ -1,7 +1,10 @@
 """The choices a user makes for one translation run, through any interface."""
 
-from dataclasses import dataclass
-from typing import Literal
+import os
+from dataclasses import dataclass, fields
+from typing import Literal, get_args, get_origin
+
+from hybridmt_ray.errors import UserError
 
 EngineChoice = Literal["hybrid", "smt", "nmt"]
 SelectorChoice = Literal["learned", "round-trip"]
@@ -26,3 +29,13 @@ class Options:
     """Off only to measure what protection does."""
     candidates: bool = False
     """Also deliver every candidate with its scores."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value, allowed = getattr(self, field.name), get_args(field.type)
+            if get_origin(field.type) is Literal and value not in allowed:
+                raise UserError(
+                    f"Unknown {field.name} {value!r}. Use one of: {', '.join(allowed)}."
+                )
+            if isinstance(value, os.PathLike):
+                object.__setattr__(self, field.name, os.fspath(value))

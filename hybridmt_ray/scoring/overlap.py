@@ -27,11 +27,15 @@ def offsets(lengths: Iterable[int]) -> NDArray[np.int64]:
     return np.cumsum([0, *lengths], dtype=np.int64)
 
 
+def code_points(texts: Sequence[str]) -> Sequences:
+    """Each text as an array that compiled code can read."""
+    symbols = np.frombuffer(bytearray("".join(texts), "utf-32-le", "surrogatepass"), np.uint32)
+    return Sequences(symbols, offsets(map(len, texts)))
+
+
 def characters(texts: Iterable[str]) -> Sequences:
     """Each text's characters, without white space."""
-    packed = ["".join(text.split()) for text in texts]
-    symbols = np.frombuffer(bytearray("".join(packed), "utf-32-le", "surrogatepass"), np.uint32)
-    return Sequences(symbols, offsets(map(len, packed)))
+    return code_points(["".join(text.split()) for text in texts])
 
 
 def words(sentences: Sequence[Sequence[str]]) -> Sequences:

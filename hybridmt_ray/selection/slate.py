@@ -37,8 +37,11 @@ class Choice(NamedTuple):
     entry: Entry
     text: str
     """The entry's text, mended if it failed a check."""
+    engine: str
     flags: tuple[str, ...]
     confidence: float
+    reason: str = ""
+    """Filled in only when candidates were asked for."""
 
 
 @dataclass(slots=True)
@@ -47,8 +50,6 @@ class Slate:
 
     segment: Segment
     entries: list[Entry] = field(default_factory=list)
-    round_trips: dict[str, str] = field(default_factory=dict)
-    """By engine: its first choice, translated back."""
     choice: Choice | None = None
 
     def add(

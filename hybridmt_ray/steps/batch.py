@@ -18,6 +18,8 @@ class Alternative(NamedTuple):
     chosen: bool
     flags: tuple[str, ...]
     scores: dict[str, float]
+    reason: str
+    """Why it was chosen, if it was."""
 
 
 class Translation(NamedTuple):

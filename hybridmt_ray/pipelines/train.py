@@ -1,0 +1,184 @@
+"""Training a system: read and clean, train each engine, then fit the selector on dev."""
+
+import hashlib
+import logging
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hybridmt_ray import storage
+from hybridmt_ray.config import Settings, load_settings
+from hybridmt_ray.corpus.cleaning import clean
+from hybridmt_ray.corpus.parallel import read_pairs, read_texts
+from hybridmt_ray.corpus.sources import digest
+from hybridmt_ray.errors import UserError
+from hybridmt_ray.manifest import Direction, Manifest
+from hybridmt_ray.nmt import stored
+from hybridmt_ray.options import Options
+from hybridmt_ray.pipelines.startup import ray_session
+from hybridmt_ray.pipelines.train_draft import Draft, open_draft, refuse_existing
+from hybridmt_ray.selection.examples import Examples
+from hybridmt_ray.steps.fitting import fit_direction
+from hybridmt_ray.system import System, available_cores
+from hybridmt_ray.text.normalize import normalize
+
+logger = logging.getLogger(__name__)
+
+Pairs = list[tuple[str, str]]
+
+
+class Corpus(NamedTuple):
+    """``train`` and ``dev`` are normalised. The selector sees dev as users' rows are: raw."""
+
+    train: Pairs
+    dev: Pairs
+    raw_dev: Pairs
+    counts: dict[str, int]
+
+
+def train(
+    train: storage.Location,
+    dev: storage.Location,
+    output: storage.Location,
+    *,
+    config: storage.Location | None = None,
+    **overrides: Any,
+) -> System:
+    """Train both directions of each engine into the new folder ``output``.
+
+    The keywords are the fields of `Settings`, and win over ``config``. Called again after an
+    interruption, it keeps every finished stage whose inputs are unchanged.
+    """
+    settings = load_settings(config, overrides)
+    output = storage.absolute(output)
+    refuse_existing(output)
+    corpus = _read_corpus(str(train), str(dev), settings)
+    with open_draft(output) as draft:
+        stages = _train_engines(draft, corpus, settings)
+        draft.keep_only(list(stages))
+        manifest = Manifest(
+            _direction(draft.folder, corpus.train, settings, side=0),
+            _direction(draft.folder, corpus.train, settings, side=1),
+            {"settings": settings.model_dump(mode="json"), "pairs": corpus.counts, **stages},
+        )
+        _fit_selector(System(draft.folder, manifest), corpus.raw_dev)
+        manifest.write(draft.folder)
+        draft.publish()
+    return System.load(output)
+
+
+def _read_corpus(train: str, dev: str, settings: Settings) -> Corpus:
+    source, target = settings.languages
+
+    def normalised(pairs: Iterable[tuple[str, str]]) -> Iterable[tuple[str, str]]:
+        return ((normalize(one, source), normalize(other, target)) for one, other in pairs)
+
+    for lang, path in settings.monolingual.items():
+        list(islice(read_texts(path, lang, settings.encoding), 1))
+    dev_pairs = read_pairs(dev, source, target, settings.encoding)
+    raw_dev = _sample([pair for pair in dev_pairs if all(map(str.strip, pair))], settings.dev_rows)
+    dev_kept, _ = clean(normalised(raw_dev))
+    kept, counts = clean(normalised(read_pairs(train, source, target, settings.encoding)))
+    for path, pairs in ((train, kept), (dev, dev_kept)):
+        if not pairs:
+            raise UserError(f"{path} has no usable pair of sentences. Check both languages' text.")
+    logger.info("%s", counts)
+    return Corpus(kept, dev_kept, raw_dev, counts._asdict())
+
+
+def _sample(pairs: Pairs, most: int) -> Pairs:
+    return pairs if len(pairs) <= most else [pairs[n * len(pairs) // most] for n in range(most)]
+
+
+def _train_engines(draft: Draft, corpus: Corpus, settings: Settings) -> dict[str, Any]:
+    data = _digest(chain(settings.languages, *corpus.train, [""], *corpus.dev))
+    stages = {}
+
+    def run(name: str, build: Any, *inputs: object) -> None:
+        stages[name] = draft.stage(name, _digest([data, repr(inputs)]), build)
+
+    # NMT goes first, so that a model that cannot be imported is refused before any long work.
+    if "nmt" in settings.engines:
+        inputs = (settings.nmt, settings.nmt_minutes, settings.nmt_from, settings.nmt_back_from)
+        checkpoints = storage.join(draft.home, "checkpoints", _digest([data, repr(inputs)])[:16])
+        run("nmt", partial(_build_nmt, corpus, settings, checkpoints), *inputs)
+    if "smt" in settings.engines:
+        extra = [digest(path, lang) for lang, path in sorted(settings.monolingual.items())]
+        run("smt", partial(_build_smt, corpus, settings), settings.smt, extra)
+    examples = _sample(corpus.train, settings.example_pairs)
+    run("examples", partial(Examples.write, examples, settings.languages), len(examples))
+    return stages
+
+
+def _build_nmt(corpus: Corpus, settings: Settings, checkpoints: str, folder: Path) -> Any:
+    minutes = settings.nmt_minutes
+    if settings.nmt_from:
+        from hybridmt_ray.nmt.adaptation import adapt
+        from hybridmt_ray.nmt.pretrained import import_model
+
+        import_model(settings.nmt_from, settings.nmt_back_from, settings.languages, folder)
+        if minutes is None:
+            return adapt(folder, corpus.train, settings.languages)
+    from hybridmt_ray.pipelines.nmt_training import train_nmt
+
+    return train_nmt(
+        corpus.train,
+        corpus.dev,
+        settings.languages,
+        folder,
+        settings.nmt,
+        minutes or min(max(len(corpus.train) / 1000, 10), 720),
+        checkpoints,
+        fine_tune=bool(settings.nmt_from),
+    )
+
+
+def _build_smt(corpus: Corpus, settings: Settings, folder: Path) -> Any:
+    from hybridmt_ray.pipelines.tasks import ray_map
+    from hybridmt_ray.smt.training import train_smt
+
+    monolingual = {
+        lang: map(partial(normalize, lang=lang), read_texts(path, lang, settings.encoding))
+        for lang, path in settings.monolingual.items()
+    }
+    with ray_session():
+        return train_smt(
+            corpus.train, corpus.dev, settings.languages, folder, settings.smt, ray_map, monolingual
+        )
+
+
+def _direction(folder: Path, pairs: Pairs, settings: Settings, side: int) -> Direction:
+    source, target = settings.languages[side], settings.languages[1 - side]
+    engines = ["smt"] if "smt" in settings.engines else []
+    alphabet: set[str] = set()
+    for pair in pairs:
+        alphabet.update(pair[side])
+    if "nmt" in settings.engines:
+        if (source, target) in stored.directions(folder / "nmt"):
+            engines.append("nmt")
+            alphabet &= stored.alphabet(folder / "nmt", source, target) or alphabet
+        else:
+            logger.warning(
+                "No NMT model translates %s to %s, so the selector lacks backward NMT scores and "
+                "round trips. --nmt-back-from adds one.",
+                source,
+                target,
+            )
+    ratio = sum(len(pair[1 - side]) for pair in pairs) / sum(len(pair[side]) for pair in pairs)
+    return Direction(source, target, engines, "".join(sorted(alphabet)), ratio)
+
+
+def _fit_selector(system: System, dev: Sequence[tuple[str, str]]) -> None:
+    logger.info("selector: fitting on %d dev pairs", len(dev))
+    sources, targets = zip(*dev, strict=True)
+    fit_direction(system.toolkit(Options(), available_cores()), sources, targets)
+    fit_direction(system.toolkit(Options(reverse=True), available_cores()), targets, sources)
+
+
+def _digest(texts: Iterable[str]) -> str:
+    hashed = hashlib.sha256()
+    for text in texts:
+        hashed.update(f"{text}\n".encode())
+    return hashed.hexdigest()
