@@ -1,0 +1,28 @@
+"""From what a search found to what an engine returns. Needs no torch."""
+
+from collections.abc import Iterable
+
+from hybridmt_ray.engine import Candidate
+from hybridmt_ray.nmt.vocabulary import Pieces, Tokens
+
+BEAMS = {"fast": 2, "default": 4, "best": 6}
+STRICT_BEAMS = {"fast": 4, "default": 6, "best": 8}
+
+Found = list[tuple[Tokens, float]]
+"""A sentence's translations, best first: tokens, and log-probability normalised for length."""
+
+
+def distinct(candidates: Iterable[Candidate], n: int) -> list[Candidate]:
+    """The first ``n`` different texts, since different tokens may spell the same one."""
+    first: dict[str, Candidate] = {}
+    for candidate in candidates:
+        first.setdefault(candidate.text, candidate)
+    written = [candidate for candidate in first.values() if candidate.text]
+    return (written or list(first.values()))[:n]
+
+
+def spelled(found: Iterable[Found], pieces: Pieces, n: int) -> list[list[Candidate]]:
+    return [
+        distinct((Candidate(pieces.decode(tokens), score) for tokens, score in sentence), n)
+        for sentence in found
+    ]

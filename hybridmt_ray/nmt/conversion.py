@@ -1,0 +1,129 @@
+"""Convert a stored Transformer for CTranslate2, into a cache outside the system."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import ctranslate2
+import numpy as np
+from safetensors.numpy import load_file
+
+from hybridmt_ray.nmt import stored
+from hybridmt_ray.nmt.shape import position_table
+from hybridmt_ray.nmt.vocabulary import END, UNKNOWN, Vocabulary
+
+POSITIONS = 4096
+"""The longest source or translation that a converted model holds."""
+
+_REVISION = 1  # Of this conversion: a change here must not find older entries in the cache.
+
+
+def fingerprint(model_folder: Path) -> str:
+    """Names a model by its content, wherever it lies."""
+    digest = hashlib.sha256(f"{_REVISION} {ctranslate2.__version__}".encode())
+    for path in sorted(model_folder.iterdir()):
+        if path.is_file():
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:32]
+
+
+@contextmanager
+def converted(model_folder: Path, name: str) -> Iterator[Path]:
+    """The converted model's folder. Processes may race here: an entry appears whole, by renaming.
+
+    Where the cache cannot be written, the model is converted afresh each time.
+    """
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    entry = Path(home, "hybridmt", "ctranslate2", name)
+    if os.path.isdir(entry):
+        yield entry
+        return
+    try:
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(dir=entry.parent)
+    except OSError:
+        scratch = tempfile.TemporaryDirectory()
+    with scratch:
+        draft = Path(scratch.name, "model")
+        convert(model_folder, draft)
+        yield draft
+        with suppress(OSError):
+            draft.rename(entry)
+
+
+def convert(model_folder: Path, output: Path, quantization: str = "int8") -> None:
+    from ctranslate2 import specs  # Imports torch.
+
+    shape = stored.read_shape(model_folder)
+    vocabulary = Vocabulary.load(model_folder)
+    weights = load_file(model_folder / stored.WEIGHTS)
+    spec = specs.TransformerSpec.from_config(
+        (shape.encoder_layers, shape.decoder_layers),
+        shape.heads,
+        pre_norm=shape.pre_norm,
+        activation=specs.Activation[shape.activation.upper()],
+    )
+
+    def norm(target: Any, name: str) -> None:
+        target.gamma, target.beta = weights[f"{name}.weight"], weights[f"{name}.bias"]
+
+    def block(target: Any, name: str, **linears: Any) -> None:
+        norm(target.layer_norm, f"{name}.norm")
+        for part, linear in linears.items():
+            linear.weight = weights[f"{name}.{part}.weight"]
+            linear.bias = weights[f"{name}.{part}.bias"]
+
+    for side, stack in (("encoder", spec.encoder), ("decoder", spec.decoder)):
+        stack.scale_embeddings = shape.scale_embeddings
+        stack.position_encodings.encodings = position_table(POSITIONS, shape.width)
+        if shape.pre_norm:
+            norm(stack.layer_norm, f"{side}_norm")
+        for number, layer in enumerate(stack.layer):
+            name, own, forward = f"{side}_layers.{number}", layer.self_attention, layer.ffn
+            block(
+                own, f"{name}.self_attention", query_key_value=own.linear[0], output=own.linear[1]
+            )
+            block(forward, f"{name}.feed_forward", expand=forward.linear_0, output=forward.linear_1)
+            if side == "decoder":
+                query, key_value, out = layer.attention.linear
+                block(
+                    layer.attention,
+                    f"{name}.cross_attention",
+                    query=query,
+                    key_value=key_value,
+                    output=out,
+                )
+    table = weights["target_embedding"]
+    spec.encoder.embeddings[0].weight = weights.get("source_embedding", table)
+    spec.decoder.embeddings.weight = spec.decoder.projection.weight = table
+    spec.decoder.projection.bias = weights["output_bias"]
+
+    spec.register_source_vocabulary(vocabulary.source.pieces)
+    spec.register_target_vocabulary(vocabulary.target.pieces)
+    spec.config.bos_token = spec.config.decoder_start_token = vocabulary.target.pieces[
+        vocabulary.start
+    ]
+    spec.config.eos_token, spec.config.unk_token = END, UNKNOWN
+    spec.config.layer_norm_epsilon = 1e-5
+    spec.validate()
+    spec.optimize(quantization=quantization)
+    output.mkdir()
+    spec.save(str(output))
+    if (model_folder / stored.SHORTLIST).exists():
+        _write_shortlist(model_folder / stored.SHORTLIST, vocabulary, output / "vmap.txt")
+
+
+def _write_shortlist(shortlist: Path, vocabulary: Vocabulary, output: Path) -> None:
+    needed: dict[int, list[str]] = {}
+    for source, target in np.load(shortlist).tolist():
+        needed.setdefault(source, []).append(vocabulary.target.pieces[target])
+    lines = (
+        f"{vocabulary.source.pieces[source]}\t{' '.join(targets)}\n"
+        for source, targets in needed.items()
+    )
+    output.write_bytes("".join(lines).encode())

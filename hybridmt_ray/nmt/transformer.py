@@ -1,0 +1,244 @@
+"""The one Transformer: ours and imported Marian models, for training, scoring and search.
+
+Shapes are written with B for rows, S for source positions, T for target positions, D for the
+width, H for heads and V for target pieces. Who may look at whom is given as an additive bias, so a
+row can hold one sentence, several, a tree of candidates or the beams of a search.
+"""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hybridmt_ray.nmt import stored
+from hybridmt_ray.nmt.shape import Shape, position_table
+
+Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
+"""(queries, keys, values) to mixed values, each [B, H, positions, D / H]."""
+
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": functional.relu,
+    "swish": functional.silu,
+    "gelu": functional.gelu,
+}
+_HIDDEN = -30_000.0  # Finite in half precision, so that a row of padding gives no NaN.
+
+
+def bias_from(visible: Tensor, dtype: torch.dtype) -> Tensor:
+    """[B, queries, keys] of booleans, to the additive form [B, 1, queries, keys]."""
+    return ((~visible).to(dtype) * _HIDDEN).unsqueeze(1)
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+    if queries.is_cpu and queries.requires_grad:
+        # torch's fused CPU kernel has a backward pass five to ten times slower in bfloat16.
+        scores = torch.add(bias, queries @ keys.contiguous().mT, alpha=queries.size(-1) ** -0.5)
+        return scores.softmax(-1) @ values
+    return functional.scaled_dot_product_attention(queries, keys, values, bias)
+
+
+@lru_cache(maxsize=8)
+def _dropout_masks(rate: float, size: int, dtype: torch.dtype) -> Tensor:
+    draws = torch.rand(size, generator=torch.Generator().manual_seed(0))
+    return ((draws >= rate) / (1 - rate)).to(dtype)
+
+
+def drop(states: Tensor, rate: float) -> Tensor:
+    """Dropout. Random numbers are slow on a CPU, so there it cuts its mask from a longer one."""
+    if not rate:
+        return states
+    if not states.is_cpu:
+        return functional.dropout(states, rate)
+    size = states.numel()
+    masks = _dropout_masks(rate, 4 << size.bit_length(), states.dtype)
+    offset = int(torch.randint(len(masks) - size, ()))
+    return states * masks[offset : offset + size].view(states.shape)
+
+
+class Memory(NamedTuple):
+    """An encoded source, projected once for every decoder layer."""
+
+    keys: list[Tensor]
+    values: list[Tensor]
+    bias: Tensor
+
+    def select(self, rows: Tensor) -> "Memory":
+        keys, values = ([part[rows] for part in parts] for parts in (self.keys, self.values))
+        return Memory(keys, values, self.bias[rows])
+
+
+def _split_heads(projected: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
+    """[B, T, parts * D] to ``parts`` tensors of [B, H, T, D / H]."""
+    rows, length, _ = projected.shape
+    return tuple(
+        part.transpose(1, 2) for part in projected.view(rows, length, parts, heads, -1).unbind(2)
+    )
+
+
+def _join_heads(mixed: Tensor) -> Tensor:
+    return mixed.transpose(1, 2).flatten(2)
+
+
+class SelfAttention(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.heads = shape.heads
+        self.norm = nn.LayerNorm(shape.width)
+        self.query_key_value = nn.Linear(shape.width, 3 * shape.width)
+        self.output = nn.Linear(shape.width, shape.width)
+
+    def forward(self, states: Tensor, look: Attend) -> Tensor:
+        queries, keys, values = _split_heads(self.query_key_value(states), 3, self.heads)
+        return self.output(_join_heads(look(queries, keys, values)))
+
+
+class CrossAttention(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.heads = shape.heads
+        self.norm = nn.LayerNorm(shape.width)
+        self.query = nn.Linear(shape.width, shape.width)
+        self.key_value = nn.Linear(shape.width, 2 * shape.width)
+        self.output = nn.Linear(shape.width, shape.width)
+
+    def project(self, encoded: Tensor) -> tuple[Tensor, ...]:
+        return _split_heads(self.key_value(encoded), 2, self.heads)
+
+    def forward(self, states: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+        (queries,) = _split_heads(self.query(states), 1, self.heads)
+        return self.output(_join_heads(attend(queries, keys, values, bias)))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.activation = _ACTIVATIONS[shape.activation]
+        self.norm = nn.LayerNorm(shape.width)
+        self.expand = nn.Linear(shape.width, shape.feed_forward)
+        self.output = nn.Linear(shape.feed_forward, shape.width)
+
+    def forward(self, states: Tensor) -> Tensor:
+        return self.output(self.activation(self.expand(states)))
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.self_attention = SelfAttention(shape)
+        self.feed_forward = FeedForward(shape)
+
+
+class DecoderLayer(EncoderLayer):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.cross_attention = CrossAttention(shape)
+
+
+class Transformer(nn.Module):
+    """An encoder and a decoder whose output layer is its embedding table."""
+
+    positions: Tensor
+
+    def __init__(self, shape: Shape, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.shape = shape
+        self.dropout = dropout
+        self.target_embedding = nn.Parameter(torch.empty(shape.target_pieces, shape.width))
+        if not shape.shared_embeddings:
+            self.source_embedding = nn.Parameter(torch.empty(shape.source_pieces, shape.width))
+        self.output_bias = nn.Parameter(torch.zeros(shape.target_pieces))
+        self.encoder = [EncoderLayer(shape) for _ in range(shape.encoder_layers)]
+        self.decoder = [DecoderLayer(shape) for _ in range(shape.decoder_layers)]
+        self.encoder_layers = nn.ModuleList(self.encoder)
+        self.decoder_layers = nn.ModuleList(self.decoder)
+        final_norm = nn.LayerNorm if shape.pre_norm else nn.Identity
+        self.encoder_norm = final_norm(shape.width)
+        self.decoder_norm = final_norm(shape.width)
+        table = torch.from_numpy(position_table(512, shape.width))
+        self.register_buffer("positions", table, persistent=False)
+        for name, parameter in self.named_parameters():
+            if name.endswith("embedding"):
+                nn.init.normal_(parameter, std=shape.width**-0.5)
+            elif name.endswith("bias"):
+                nn.init.zeros_(parameter)
+
+    @property
+    def device(self) -> torch.device:
+        return self.output_bias.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.output_bias.dtype
+
+    def reserve(self, length: int) -> None:
+        """Make room for sentences this long. Sinusoids have no last position."""
+        if length > len(self.positions):
+            table = torch.from_numpy(position_table(2 * length, self.shape.width))
+            self.positions = table.to(self.positions)
+
+    def _embed(self, table: Tensor, tokens: Tensor, positions: Tensor) -> Tensor:
+        scale = math.sqrt(self.shape.width) if self.shape.scale_embeddings else 1.0
+        placed = functional.embedding(positions, self.positions)
+        states = torch.add(placed, functional.embedding(tokens, table), alpha=scale)
+        return drop(states, self.dropout if self.training else 0.0)
+
+    def _residual(
+        self, block: SelfAttention | CrossAttention | FeedForward, states: Tensor, *context: object
+    ) -> Tensor:
+        change = block(block.norm(states) if self.shape.pre_norm else states, *context)
+        states = states + drop(change, self.dropout if self.training else 0.0)
+        return states if self.shape.pre_norm else block.norm(states)
+
+    def encode(self, tokens: Tensor, positions: Tensor, bias: Tensor) -> Tensor:
+        """[B, S] to [B, S, D]."""
+        shared = self.shape.shared_embeddings
+        table = self.target_embedding if shared else self.source_embedding
+        states = self._embed(table, tokens, positions)
+        for layer in self.encoder:
+            states = self._residual(layer.self_attention, states, partial(attend, bias=bias))
+            states = self._residual(layer.feed_forward, states)
+        return self.encoder_norm(states)
+
+    def remember(self, encoded: Tensor, bias: Tensor) -> Memory:
+        """``bias`` says which source positions each target position will see."""
+        projected = [layer.cross_attention.project(encoded) for layer in self.decoder]
+        return Memory([keys for keys, _ in projected], [values for _, values in projected], bias)
+
+    def decode(
+        self, tokens: Tensor, positions: Tensor, memory: Memory, looks: list[Attend]
+    ) -> Tensor:
+        """[B, T] to [B, T, D]. ``looks`` is each layer's self-attention, cached or not."""
+        states = self._embed(self.target_embedding, tokens, positions)
+        for layer, look, keys, values in zip(
+            self.decoder, looks, memory.keys, memory.values, strict=True
+        ):
+            states = self._residual(layer.self_attention, states, look)
+            states = self._residual(layer.cross_attention, states, keys, values, memory.bias)
+            states = self._residual(layer.feed_forward, states)
+        return self.decoder_norm(states)
+
+    def logits(self, states: Tensor) -> Tensor:
+        """[..., D] to [..., V]."""
+        return functional.linear(states, self.target_embedding, self.output_bias)
+
+    def save(self, folder: Path) -> None:
+        stored.write_shape(folder, self.shape)
+        weights = {
+            name: weight.to("cpu", torch.float32, copy=True)
+            for name, weight in self.state_dict().items()
+        }
+        # Written as an ordinary file: save_file would make it readable by its owner alone.
+        (folder / stored.WEIGHTS).write_bytes(save(weights))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Transformer":
+        with torch.random.fork_rng(devices=[]):
+            model = cls(stored.read_shape(folder))
+        model.load_state_dict(load_file(folder / stored.WEIGHTS))
+        return model.eval()
