@@ -1,1 +1,1 @@
-"""Reading and writing each file format, cleaning corpora and planning shards."""
+"""Reading and writing corpora, inputs and outputs in every supported format."""

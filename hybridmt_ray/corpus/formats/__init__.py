@@ -1,0 +1,1 @@
+"""One module per file format. Each lists what it provides in ``FORMATS``."""
