@@ -57,6 +57,8 @@ class Optimizer:
         ):
             parameter.data = data.view(parameter.shape)
             parameter.grad = gradient.view(parameter.shape)
+        names = {parameter: name for name, parameter in model.named_parameters()}
+        self._layout = {names[parameter]: parameter.shape for parameter in ordered}
         self._shapes = list(groups)
         self._sizes = [sum(parameter.numel() for parameter in group) for group in groups.values()]
         self.variance = torch.zeros_like(self.weights[: self._sizes[0]])
@@ -64,6 +66,14 @@ class Optimizer:
     def state(self) -> dict[str, Tensor]:
         names = ("weights", "average", "momentum", "variance")
         return {name: getattr(self, name) for name in names}
+
+    def averaged(self) -> dict[str, Tensor]:
+        """The running average of the weights, as the model's state."""
+        parts = self.average.split([shape.numel() for shape in self._layout.values()])
+        return {
+            name: part.view(shape)
+            for (name, shape), part in zip(self._layout.items(), parts, strict=True)
+        }
 
     def restore(self, state: dict[str, Tensor]) -> None:
         for name, tensor in self.state().items():

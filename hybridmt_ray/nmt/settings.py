@@ -17,6 +17,9 @@ class NmtSettings:
     bilingual: bool = True
     """One model and one vocabulary for both directions. Otherwise each direction has its own
     model, and each language its own vocabulary."""
+    within_words: bool = False
+    """Learn no piece that crosses a word boundary as SMT finds them (MeCab for Japanese), and
+    none that joins a symbol to anything."""
     width: int | None = None
     """Of the embeddings and of every layer."""
     heads: int | None = None

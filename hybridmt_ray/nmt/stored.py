@@ -25,7 +25,7 @@ SHAPE = "shape.json"
 WEIGHTS = "weights.safetensors"
 SHORTLIST = "shortlist.npy"
 
-_SPARE_TOKENS = 8
+SPARE_TOKENS = 8
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Direction:
 
     def steps(self, source_tokens: int) -> int:
         """The most tokens in the translation of a source of this length."""
-        return int(source_tokens * self.length_limit) + _SPARE_TOKENS
+        return int(source_tokens * self.length_limit) + SPARE_TOKENS
 
 
 def write_directions(folder: Path, listed: Iterable[Direction]) -> None:

@@ -10,17 +10,31 @@ SPACE = "▁"
 """How a piece spells a space."""
 
 _MOST_SENTENCES = 1_000_000
+_BOUNDARY = "\U000ffffd"  # For private use.
 _ALWAYS_KNOWN = string.ascii_letters + string.digits + string.punctuation
 
 
-def learn_subwords(texts: Sequence[str], pieces: int, threads: int = 1) -> bytes:
-    """A serialized unigram model of about ``pieces`` pieces, and fewer for a small corpus.
+def _mark_words(text: str, lang: str) -> str:
+    from hybridmt_ray.text.words import language_of, split_words
+
+    code = language_of(lang)
+    return " ".join(_BOUNDARY.join(split_words(part, code, True)) for part in text.split())
+
+
+def learn_subwords(
+    texts: Sequence[tuple[str, str]], pieces: int, within_words: bool = False
+) -> bytes:
+    """A serialized unigram model of (text, language): ``pieces`` or, for a small corpus, fewer.
 
     It changes no character, knows all of ASCII, and keeps digits apart so that numbers can be
     copied. An alphabet too large for ``pieces`` gets a larger model.
     """
-    sample = [*texts[:: len(texts) // _MOST_SENTENCES + 1], " ".join(_ALWAYS_KNOWN)]
-    alphabet = set().union(*sample)
+    sample = [
+        _mark_words(text, lang) if within_words else text
+        for text, lang in texts[:: len(texts) // _MOST_SENTENCES + 1]
+    ]
+    alphabet = set(_ALWAYS_KNOWN).union(*(text for text, _ in texts))
+    sample += sorted(alphabet)
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(sample),
@@ -33,7 +47,7 @@ def learn_subwords(texts: Sequence[str], pieces: int, threads: int = 1) -> bytes
         bos_id=-1,
         eos_id=-1,
         max_sentence_length=1 << 16,
-        num_threads=threads,
+        pretokenization_delimiter=_BOUNDARY if within_words else "",
         minloglevel=2,
     )
     return model.getvalue()

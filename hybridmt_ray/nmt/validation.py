@@ -1,0 +1,32 @@
+"""Dev BLEU during training, which also picks the length penalty."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hybridmt_ray.nmt.candidates import BEAMS
+from hybridmt_ray.nmt.feeding import Lesson
+from hybridmt_ray.nmt.network import Network
+from hybridmt_ray.nmt.stored import Direction
+
+LENGTH_PENALTIES = (1.0, 1.25, 0.75, 1.5, 2.0)
+"""The first of equals wins."""
+
+Statistics = Callable[[Sequence[str], Sequence[str], str], NDArray[np.int64]]
+"""(translations, references, language) to a row of BLEU counts per sentence."""
+
+
+def dev_statistics(
+    network: Network, direction: Direction, dev: Lesson, statistics: Statistics
+) -> NDArray[np.int64]:
+    """Summed BLEU counts under each length penalty. One search serves them all."""
+    vocabulary, beam = network.vocabulary, BEAMS["default"]
+    found = network.search(direction, vocabulary.encode_sources(dev.sources, dev.tag), beam, beam)
+    rows = []
+    for penalty in LENGTH_PENALTIES:
+        power = direction.length_penalty - penalty
+        best = (max(each, key=lambda one: one[1] * (len(one[0]) + 1) ** power) for each in found)
+        texts = [vocabulary.target.decode(tokens) for tokens, _ in best]
+        rows.append(statistics(texts, dev.targets, direction.target).sum(axis=0))
+    return np.array(rows)
