@@ -1,0 +1,231 @@
+"""From a row to the segments that engines translate, and the layout that joins them again."""
+
+import re
+from collections.abc import Iterator
+
+from hybridmt_ray.text.glossary import Glossary
+from hybridmt_ray.text.languages import (
+    HAN,
+    KANA,
+    LATIN,
+    LETTER,
+    VIETNAMESE_ASCII_SYLLABLE,
+    language,
+)
+from hybridmt_ray.text.layout import Layout, Part, Sentence, Slot
+from hybridmt_ray.text.locate import runs_together
+from hybridmt_ray.text.markup import ELEMENT, INDEX, Element, parse_markup
+from hybridmt_ray.text.normalize import fold
+from hybridmt_ray.text.segment import Constraint, Segment
+from hybridmt_ray.text.sentences import Cut, split_line
+from hybridmt_ray.text.spans import LOOK_ALIKES, Kind, Span, SpanFinder, overlay
+from hybridmt_ray.text.stand_ins import StandIns
+
+# Line breaks, tabs, leader dots and rules: the text on each side is translated by itself.
+_BREAK = re.compile(
+    r"([\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]\s*+|[・･]{3,}+|[.．]{4,}+|[…‥]{2,}+|[-_=*─━]{4,}+)"
+)
+_LABEL = re.compile(
+    r"(?:[-–—*+>#•·▪■□●○◆◇▶►※]{1,6} |[•・▪■●◆※](?![ぁ-ん])"
+    r"|(?:\d{1,3}(?:\.\d{1,3}){0,4}[.)]|[a-z]\)|[ivx]{1,4}\)|[IVX]{2,4}\.) "
+    r"|(?:\((?:\d{1,3}|[A-Za-z]|[ivx]{2,4})\)|\[\d{1,5}\]|[①-⑳])(?: |(?![ぁ-ん、,~〜(-]))"
+    rf"|\d{{1,3}}[.)](?=[{HAN}ァ-ヺ])|\d{{1,4}}[a-z]? (?=[{HAN}ァ-ヺ][{HAN}{KANA}]{{1,15}}$)){{1,3}}"
+)
+_PLACEMENT = re.compile(f"([{ELEMENT}{INDEX}])")
+_CAPITAL_WORD = re.compile(rf"(?<![{LATIN}])[A-Z]{{2,}}(?![{LATIN}])")
+
+
+class Preparer:
+    """Splits and protects the rows of one direction.
+
+    ``alphabet`` holds the characters that every engine knows. Without ``protect``, rows are still
+    normalised and split, and glossary terms still required.
+    """
+
+    def __init__(
+        self,
+        source_lang: str,
+        target_lang: str,
+        alphabet: frozenset[str],
+        glossary: Glossary | None = None,
+        protect: bool = True,
+    ) -> None:
+        self._source, self._target = language(source_lang), language(target_lang)
+        self._alphabet = (alphabet | {" "}) - {ELEMENT, INDEX}
+        self._glossary, self._protect = glossary, protect
+        self._finder = SpanFinder(self._source, self._target, self._alphabet)
+        self._look_alikes = {
+            ord(mark): plain for mark, plain in LOOK_ALIKES.items() if mark not in alphabet
+        }
+
+    def prepare(self, row: str) -> Layout:
+        """Lay out one row. It has no segments if it has no words to translate."""
+        segments: list[Segment] = []
+        if not LETTER.search(row) and not any(map(str.isdigit, row)):
+            return Layout(segments, [row], self._target)
+        nodes = parse_markup(row) if self._protect else [row]
+        return Layout(segments, self._read_nodes(nodes, segments), self._target)
+
+    def _read_nodes(self, nodes: list[str | Element], segments: list[Segment]) -> list[Part]:
+        parts: list[Part] = []
+        texts: list[str] = []
+        elements: list[list[Part]] = []
+        for node in nodes:
+            if isinstance(node, str):
+                texts.append(node)
+                continue
+            written = [node.opening, *self._read_nodes(node.content, segments), node.closing]
+            if node.placement:
+                texts.append(node.placement)
+                elements.append(written)
+                continue
+            parts += self._read_lines("".join(texts), iter(elements), segments)
+            parts += written
+            texts, elements = [], []
+        return parts + self._read_lines("".join(texts), iter(elements), segments)
+
+    def _read_lines(
+        self, text: str, elements: Iterator[list[Part]], segments: list[Segment]
+    ) -> list[Part]:
+        parts: list[Part] = []
+        for index, piece in enumerate(_BREAK.split(text)):
+            body = piece.strip()
+            if index % 2 or not body:
+                parts.append(piece)
+                continue
+            line = " ".join(fold(body, self._source.code).split())
+            if len(body) < len(piece):
+                parts.append(piece[: len(piece) - len(piece.lstrip())])
+            if label := _LABEL.match(line):
+                line = line[label.end() :]
+                spaced = self._target.spaced and not self._source.spaced and line
+                parts.append(label[0].rstrip() + " " if spaced else label[0])
+            if line:
+                parts += self._read_line(line, elements, segments)
+            if len(body) < len(piece):
+                parts.append(piece[len(piece.rstrip()) :])
+        return parts
+
+    def _read_line(
+        self, line: str, elements: Iterator[list[Part]], segments: list[Segment]
+    ) -> list[Part]:
+        spans = self._finder.find(line) if self._protect else []
+        in_capitals = line.isupper() and self._source.spaced
+        if in_capitals:
+            line, spans, in_capitals = self._lower_capitals(line, spans)
+        if self._glossary is not None:
+            spans = overlay(spans, self._glossary.find(line))
+        if self._protect:
+            spans = self._finder.add_unknown(line, spans)
+            if len(spans) > 1:
+                spans = self._finder.merge(line, spans)
+        parts: list[Part] = []
+        previous, first = None, 0
+        for cut in split_line(line, spans, self._source):
+            if previous is not None:
+                parts.append(self._separator(line[previous.end : cut.start], previous))
+            last = first
+            while last < len(spans) and spans[last].start < cut.end:
+                last += 1
+            inside = [
+                Span(span.start - cut.start, span.end - cut.start, *span[2:])
+                for span in spans[first:last]
+            ]
+            text = line[cut.start : cut.end]
+            if _has_words(text, inside):
+                segment, slots = self._segment(text, inside, elements)
+                continues = previous is not None and not previous.is_final
+                parts.append(Sentence(len(segments), slots, in_capitals, continues, cut.is_final))
+                segments.append(segment)
+            else:
+                parts += self._copy(text, inside, elements)
+            previous, first = cut, last
+        return parts
+
+    def _lower_capitals(self, line: str, spans: list[Span]) -> tuple[str, list[Span], bool]:
+        """Engines have seen few titles in capitals, so they get them as ordinary sentences."""
+        kept = [span for span in spans if span.kind is not Kind.WORDS]
+        if self._source.code == "vi":
+            acronyms = [
+                Span(*word.span(), Kind.WORDS, word[0])
+                for word in _CAPITAL_WORD.finditer(line)
+                if not VIETNAMESE_ASCII_SYLLABLE.fullmatch(word[0])
+            ]
+            kept = overlay(kept, acronyms) if self._protect else kept
+        lowered = line[0] + line[1:].lower()
+        is_title = line.count(" ") >= 2 or not line.isascii()
+        if not is_title or lowered.upper() != line or len(lowered) != len(line):
+            return line, spans, False
+        if not _has_words(line, kept):
+            return line, kept, False
+        return lowered, kept, True
+
+    def _separator(self, gap: str, previous: Cut) -> str:
+        """Write what lay between two segments as the target language does."""
+        mark = gap.strip()
+        if self._source.spaced == self._target.spaced:
+            return gap
+        if self._target.spaced:
+            return mark.replace("、", ",") + " "
+        if self._target.code in ("ja", "zh"):
+            return mark.replace(",", "、") if mark or previous.is_final else " "
+        return gap
+
+    def _segment(
+        self, text: str, spans: list[Span], elements: Iterator[list[Part]]
+    ) -> tuple[Segment, tuple[Slot, ...]]:
+        if not spans:
+            return Segment(self._plain(text)), ()
+        stand_ins = StandIns(text, spans, self._alphabet, self._source)
+        shown, position = "", 0
+        constraints, slots = [], []
+        for span, following in zip(spans, [*spans[1:], None], strict=True):
+            source, target, is_term = stand_ins.choose(span)
+            shown += self._plain(text[position : span.start])
+            before = shown[-1] if runs_together(shown[-2:], source) else ""
+            shown += " " if before else ""
+            constraints.append(Constraint(len(shown), len(shown) + len(source), target, is_term))
+            rest = self._plain(text[span.end : following.start if following else None][:2])
+            after = rest[0] if runs_together(source, rest) else ""
+            shown += source + (" " if after else "")
+            slots.append(Slot(tuple(_restore(span.output, elements)), before, after))
+            position = span.end
+        return Segment(shown + self._plain(text[position:]), tuple(constraints)), tuple(slots)
+
+    def _plain(self, text: str) -> str:
+        if self._protect and not self._alphabet.issuperset(text):
+            return text.translate(self._look_alikes)
+        return text
+
+    def _copy(self, text: str, spans: list[Span], elements: Iterator[list[Part]]) -> list[Part]:
+        """Write out a text that has no words but its spans."""
+        parts: list[Part] = []
+        position, previous = 0, ""
+        for span in (*spans, Span(len(text), len(text), Kind.OPAQUE, "")):
+            between = text[position : span.start]
+            if self._target.spaced and not self._source.spaced:
+                between = between.replace("、", ", ").replace("。", ".")
+            if not between and runs_together(previous, span.output):
+                between = "" if runs_together(text[:position][-2:], text[position:][:2]) else " "
+            parts += [between, *_restore(span.output, elements)]
+            position, previous = span.end, span.output
+        return parts
+
+
+def _has_words(text: str, spans: list[Span]) -> bool:
+    position = 0
+    for span in spans:
+        if LETTER.search(text, position, span.start):
+            return True
+        position = span.end
+    return bool(LETTER.search(text, position))
+
+
+def _restore(output: str, elements: Iterator[list[Part]]) -> list[Part]:
+    """Put each element back where its mark is."""
+    if ELEMENT not in output and INDEX not in output:
+        return [output]
+    parts: list[Part] = []
+    for index, piece in enumerate(_PLACEMENT.split(output)):
+        parts += next(elements, [piece]) if index % 2 else [piece]
+    return parts
