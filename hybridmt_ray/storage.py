@@ -10,6 +10,7 @@ import os
 import shutil
 import tempfile
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -143,7 +144,7 @@ def atomic_path(location: Location) -> Iterator[Path]:
         return
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f"_{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
+    draft = target.with_name(f"{_draft_prefix(path)}{uuid.uuid4().hex}{TEMPORARY_SUFFIX}")
     try:
         yield draft
         with draft.open("rb") as written:
@@ -151,6 +152,18 @@ def atomic_path(location: Location) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Location, *, of: Location | None = None) -> None:
+    """Delete what killed writers left in a folder: all of it, or the drafts of one file."""
+    if not is_remote(folder):
+        prefix = _draft_prefix(of) if of else "_"
+        for draft in Path(folder).glob(f"{prefix}*{TEMPORARY_SUFFIX}"):
+            draft.unlink(missing_ok=True)
+
+
+def _draft_prefix(location: Location) -> str:
+    return f"_{zlib.crc32(os.fsencode(Path(location).name)):08x}-"
 
 
 def write_bytes(location: Location, content: bytes) -> None:

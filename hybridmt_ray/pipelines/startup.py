@@ -1,15 +1,18 @@
 """Joining a Ray cluster, or starting a private one that talks only to this machine."""
 
 import os
+import secrets
 import signal
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 from hybridmt_ray import storage
+from hybridmt_ray.errors import UserError
 
 LOCAL_MARK = "HYBRIDMT_LOCAL_RAY"
 
@@ -29,6 +32,25 @@ _started_here = False
 def in_job() -> bool:
     """Whether this process is the driver of a ``ray job submit``."""
     return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+
+
+def wants_ray() -> bool:
+    """Whether the caller has a Ray in mind: a job's, a named one, or one it has started."""
+    ray = sys.modules.get("ray")
+    return in_job() or _names_a_cluster() or (ray is not None and ray.is_initialized())
+
+
+def _names_a_cluster() -> bool:
+    return os.getenv("RAY_ADDRESS", "local") not in ("", "local")
+
+
+def require_lasting(output: storage.Location) -> None:
+    """Refuse a place inside a job's copy of its working directory, which Ray deletes."""
+    if in_job() and "/runtime_resources/working_dir_files/" in storage.absolute(output):
+        raise UserError(
+            f"{output} is inside the job's temporary working directory and would be lost. "
+            "Give an absolute path or an s3:// or gs:// address."
+        )
 
 
 def is_local() -> bool:
@@ -56,7 +78,7 @@ def ray_session(**local_options: Any) -> Iterator[None]:
     """
     with _environment({}):  # Importing Ray sets variables too.
         import ray
-        from ray._private import ray_constants
+        from ray._private import ray_constants, worker
         from ray._private.log import PlainRayHandler
 
     if ray.is_initialized():
@@ -66,10 +88,11 @@ def ray_session(**local_options: Any) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(_process_hooks_restored())
         stack.enter_context(patch.object(PlainRayHandler, "emit", lambda *_: None))
+        stack.enter_context(patch.object(worker, "connect", _native_log_off()(worker.connect)))
         # Under `uv run`, Ray would upload the current directory and reinstall it for each worker.
         stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
         stack.callback(ray.shutdown)
-        if os.getenv("RAY_ADDRESS", "local") not in ("", "local"):
+        if _names_a_cluster():
             with _environment({}):
                 ray.init(log_to_driver=False)
         else:
@@ -84,9 +107,9 @@ def _local_ray(options: Mapping[str, Any]) -> Iterator[None]:
     from ray._private.node import Node
 
     global _started_here
-    if hasattr(os, "sched_getaffinity"):  # Ray counts cores that `taskset` has taken away.
-        cores = min(len(os.sched_getaffinity(0)), ray._private.utils.get_num_cpus())
-        options = {"num_cpus": cores, **options}
+    # Ray knows a container's quota, but counts cores that `taskset` has taken away.
+    options = {"num_cpus": min(usable_cores(), ray._private.utils.get_num_cpus()), **options}
+    _ensure_token()
     with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
         # Without a dashboard, the API server's only module is the usage reporter, which asks
         # three clouds' metadata services who they are even when reporting is off.
@@ -103,6 +126,34 @@ def _local_ray(options: Mapping[str, Any]) -> Iterator[None]:
             yield
         finally:
             _started_here = False
+
+
+@contextmanager
+def _native_log_off() -> Iterator[None]:
+    """The driver's C++ side prints for itself, at a level that it reads and announces here."""
+    terminal = os.dup(2)
+    level = {"RAY_BACKEND_LOG_LEVEL": os.getenv("RAY_BACKEND_LOG_LEVEL", "fatal")}
+    try:
+        with open(os.devnull, "wb") as nowhere, _environment(level):
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _ensure_token() -> None:
+    """Create Ray's access token as Ray would, but without its line on the terminal."""
+    if not any(name.startswith("RAY_AUTH_") for name in os.environ):
+        token = Path.home() / ".ray" / "auth_token"
+        with suppress(OSError):  # It exists, or Ray will say why it cannot.
+            token.parent.mkdir(mode=0o700, exist_ok=True)
+            with open(os.open(token, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+                file.write(secrets.token_hex(32))
 
 
 @contextmanager

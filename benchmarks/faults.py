@@ -1,0 +1,233 @@
+"""Break a run at random moments, resume it, and compare the result with an unbroken run's.
+
+    python -m benchmarks.faults --system SYSTEM [--moments 36] [--small-disk DIR] [-- OPTIONS]
+
+Runs on a local cluster of a head and two one-core workers. OPTIONS go to `hybridmt translate`.
+`store` needs SeaweedFS's `weed` on PATH, and `disk` a file system of under 1 GB to fill.
+"""
+
+import argparse
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.bulk import distinct_sentences
+from benchmarks.bulk_servers import S3Server, cluster_environment, family, kill
+from hybridmt_ray import storage
+from hybridmt_ray.pipelines.destination import Destination
+
+FAULTS = ("actor", "engine", "node", "driver", "everything", "disk", "store", "poison")
+SURVIVED = ("actor", "engine", "node")
+"""Faults that the run itself must outlive."""
+
+FILES = 12
+RESULTS = ["translation", "engine", "confidence", "flags"]
+
+
+class Trials:
+    def __init__(self, arguments: argparse.Namespace, folder: Path, store: S3Server | None) -> None:
+        self.arguments, self.folder, self.store = arguments, folder, store
+        self.random = random.Random(arguments.seed)
+        self.effects = cycle(["raise", "crash", "sleep", "spin"])
+        self.rows = distinct_sentences(arguments.rows)
+        (folder / "input").mkdir()
+        size = -(-len(self.rows) // FILES)
+        for start in range(0, len(self.rows), size):
+            texts = self.rows[start : start + size]
+            table = pa.table({"id": range(start, start + len(texts)), "text": texts})
+            pq.write_table(table, folder / "input" / f"{start:08}.parquet")
+        self.cluster: Any = None
+        self.start_cluster()
+        started = time.monotonic()
+        driver = self.start(str(folder / "unbroken"))
+        self.await_parts(driver, str(folder / "unbroken"), 1)
+        self.start_up_seconds = time.monotonic() - started
+        assert driver.wait() == 0, (folder / "log").read_text()
+        self.expected = read(str(folder / "unbroken"))
+        assert self.expected["text"].to_pylist() == self.rows
+
+    def start_cluster(self) -> None:
+        from ray.cluster_utils import Cluster
+
+        head = {"num_cpus": 0, "include_dashboard": False, "node_ip_address": "127.0.0.1"}
+        self.cluster = Cluster(initialize_head=True, head_node_args=head, shutdown_at_exit=False)
+        for _ in range(2):
+            self.cluster.add_node(num_cpus=1)
+
+    def start(self, output: str, **variables: str) -> subprocess.Popen[bytes]:
+        command = [sys.executable, str(Path(__file__).parents[1] / "jobs" / "translate.py")]
+        command += [str(self.folder / "input"), output, "--system", self.arguments.system]
+        command += ["--column", "text", *self.arguments.options]
+        environment = {**os.environ, "RAY_ADDRESS": self.cluster.address, **variables}
+        with (self.folder / "log").open("ab") as log:
+            return subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+
+    def await_parts(self, driver: subprocess.Popen[bytes], output: str, count: int) -> None:
+        while driver.poll() is None and finished_parts(output) < count:
+            time.sleep(0.02)
+
+    def run(self, fault: str, number: int) -> str | None:
+        """One trial. None if the run was over before the fault could strike."""
+        place = {"disk": self.arguments.small_disk, "store": self.store and self.store.bucket}
+        name = f"output-{number}" + self.random.choice(["", ".parquet"])
+        output = storage.join(place.get(fault, self.folder), name)
+        poisoned, variables = None, {}
+        if fault == "poison":
+            poisoned, effect = self.random.randrange(len(self.rows)), next(self.effects)
+            self.poison({self.rows[poisoned]: [effect, ["smt", "nmt"]]})
+            if effect in ("sleep", "spin"):
+                variables = {"HYBRIDMT_PATIENCE": "0.1"}
+
+        driver = self.start(output, **variables)
+        if parts := self.random.randrange(FILES + 1):
+            self.await_parts(driver, output, parts)
+        time.sleep(self.random.uniform(0, 0.1 if parts else self.start_up_seconds))
+        parts = finished_parts(output)
+        with ExitStack() as repairs:
+            struck = driver.poll() is None and self.strike(fault, driver, repairs)
+            first = driver.wait(timeout=900)
+        if fault in SURVIVED:
+            assert first == 0, f"the run ended with {first}"
+        if looks_whole(output):
+            self.compare(output, poisoned)
+        last = self.start(output, **variables).wait(timeout=900) if first else 0
+        assert last == (0 if poisoned is None else 3), f"the resumed run ended with {last}"
+        assert looks_whole(output)
+        self.compare(output, poisoned)
+        self.poison({})
+        if fault == "disk":
+            storage.remove(output)
+            storage.remove(Destination(output).state)
+        kind = f"{fault} ({effect})" if poisoned is not None else fault
+        line = f"{kind:15} {name:18} {parts:2}/{FILES} parts, exit {first:2} then {last}: equal"
+        return line if struck else None
+
+    def strike(self, fault: str, driver: subprocess.Popen[bytes], repairs: ExitStack) -> bool:
+        if fault in ("actor", "engine"):
+            mark = "ray::MapWorker" if fault == "actor" else "sandbox import serve"
+            while not (found := processes_with(mark)) and driver.poll() is None:
+                time.sleep(0.05)
+            kill(self.random.sample(found, min(1, len(found))))
+            return bool(found)
+        if fault == "node":
+            node = self.random.choice(sorted(self.cluster.worker_nodes, key=lambda n: n.node_id))
+            kill([p for [started] in node.all_processes.values() for p in family(started[0].pid)])
+            self.cluster.worker_nodes.remove(node)
+            self.cluster.add_node(num_cpus=1)
+        elif fault in ("driver", "poison"):
+            driver.kill()
+        elif fault == "everything":
+            self.kill_everything()
+            self.start_cluster()
+        elif fault == "disk":
+            ballast = Path(self.arguments.small_disk, "ballast")
+            with suppress(OSError), ballast.open("wb", buffering=0) as file:
+                while True:
+                    file.write(bytes(2**16))
+            repairs.callback(ballast.unlink)
+        elif fault == "store" and self.store:
+            self.store.stop()
+            repairs.callback(self.store.start)
+        return True
+
+    def kill_everything(self) -> None:
+        spared = self.store.process.pid if self.store and self.store.process else None
+        kill([process for process in psutil.Process().children(True) if process.pid != spared])
+
+    def poison(self, plan: dict[str, Any]) -> None:
+        storage.write_json(os.environ["POISON_FILE"], plan)
+
+    def compare(self, output: str, poisoned: int | None) -> None:
+        expected = self.expected.to_pylist()
+        if poisoned is not None:
+            expected[poisoned].update(zip(RESULTS, [None, None, None, "failed"], strict=True))
+        assert read(output).to_pylist() == expected, f"{output} differs from the unbroken run"
+
+
+def processes_with(mark: str) -> list[psutil.Process]:
+    """Among this script's own descendants."""
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            found += [process] * (mark in " ".join(process.cmdline()))
+    return found
+
+
+def finished_parts(output: str) -> int:
+    with suppress(FileNotFoundError):  # A draft was renamed during the listing.
+        listing = storage.list_files(Destination(output).parts, recursive=False)
+        return sum(file.name.startswith("part-") for file in listing)
+    return 0
+
+
+def looks_whole(output: str) -> bool:
+    destination = Destination(output)
+    return storage.exists(destination.marker if destination.is_folder else output)
+
+
+def read(output: str) -> pa.Table:
+    filesystem, path = storage.resolve(output)
+    return pq.read_table(path, filesystem=filesystem)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--system", required=True, type=storage.absolute)
+    parser.add_argument("--moments", type=int, default=36)
+    parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS)
+    parser.add_argument("--rows", type=int, default=3600)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--small-disk", type=storage.absolute)
+    parser.add_argument("options", nargs="*")
+    arguments = parser.parse_args()
+    if arguments.small_disk and shutil.disk_usage(arguments.small_disk).total > 2**30:
+        parser.error("--small-disk would be filled, so it must be a file system of under 1 GB")
+    possible = {"disk": bool(arguments.small_disk), "store": S3Server.installed()}
+    faults = [fault for fault in arguments.faults if possible.get(fault, True)]
+    if skipped := set(arguments.faults) - set(faults):
+        print("Not tried:", *sorted(skipped))
+
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        os.environ.update(stack.enter_context(cluster_environment()))
+        os.environ["POISON_FILE"] = str(folder / "poison.json")
+        os.environ["PYTHONPATH"] = str(Path(__file__).with_name("faults_site"))
+        storage.write_json(folder / "poison.json", {})
+        stack.callback(lambda: kill(psutil.Process().children(recursive=True)))
+        store = S3Server(folder / "store") if "store" in faults else None
+        if store:
+            os.environ.update(store.environment)
+            store.start()
+        try:
+            trials = Trials(arguments, folder, store)
+            numbers = iter(range(10 * arguments.moments))
+            done: Counter[str] = Counter()
+            for fault in islice(cycle(faults), arguments.moments):
+                while not (line := trials.run(fault, next(numbers))):
+                    pass
+                done[fault] += 1
+                print(line, flush=True)
+            log = (folder / "log").read_text()
+            assert not any(row in log for row in trials.rows), "a row's text reached the log"
+        except BaseException:
+            print((folder / "log").read_text()[-4000:], file=sys.stderr)
+            raise
+        print(f"{done.total()} faults, every output equal to the unbroken run's:", json.dumps(done))
+
+
+if __name__ == "__main__":
+    main()

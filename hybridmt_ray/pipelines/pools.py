@@ -1,0 +1,134 @@
+"""Parcels through Ray Data, with one actor pool per stage.
+
+Each block is one parcel, and actors read and write for themselves. Ray Data's own readers and
+writers would merge shards, shuffle them, double them on a retry and compete for the last core.
+"""
+
+import logging
+import pickle
+from collections.abc import Generator, Sequence
+
+import pyarrow as pa
+import ray
+import ray.data
+from ray.data.exceptions import ExecutionTimeoutError
+from ray.util.metrics import Counter
+
+from hybridmt_ray.errors import UserError
+from hybridmt_ray.pipelines import startup
+from hybridmt_ray.pipelines.job import Job
+from hybridmt_ray.pipelines.pool_sizes import Pool, cluster_capacity, plan_pools
+from hybridmt_ray.pipelines.runner import Span
+from hybridmt_ray.pipelines.stage import Parcel, Stage
+from hybridmt_ray.pipelines.stopped import RunStopped
+
+logger = logging.getLogger(__name__)
+
+QUEUE_BYTES_PER_ACTOR = 16 * 2**20
+PATIENCE_HOURS = 3
+"""How long a run waits for nodes. Hung rows are the sandbox's concern."""
+
+
+class StageActor:
+    def __init__(self, job: Job, span: Span) -> None:
+        self.stage = Stage(job, span)
+
+    def __call__(self, block: pa.Table) -> pa.Table:
+        return _block([self.stage(parcel) for parcel in _parcels(block)])
+
+
+def size_pools(job: Job, step_pools: Sequence[str | None], shards: int) -> list[Pool]:
+    capacity = cluster_capacity(ray.cluster_resources(), may_grow=not startup.is_local())
+    needs_gpu = job.options.device == "gpu" and "nmt" in step_pools
+    if needs_gpu and startup.is_local() and not capacity.gpus:
+        raise UserError("Ray finds no GPU on this machine. Use --device cpu or --device auto.")
+    return plan_pools(step_pools, capacity, job.options.device, shards)
+
+
+def run_on_pools(
+    job: Job, parcels: Sequence[Parcel], pools: Sequence[Pool]
+) -> Generator[Parcel, None, None]:
+    """Yield parcels as they finish, in any order."""
+    dataset = ray.data.from_blocks([_block([parcel]) for parcel in parcels])
+    _configure(dataset.context, sum(pool.most for pool in pools))
+    for number, pool in enumerate(pools, 1):
+        logger.debug("Pool %d: %s", number, pool)
+        # The class's name is what Ray's dashboard and metrics call the pool.
+        actor = type(f"{(pool.engine or 'text').capitalize()}{number}", (StageActor,), {})
+        # With a minimum of one, pools shrink to fit a cluster that has lost nodes.
+        least = pool.initial if startup.is_local() and pool.initial <= 2 else 1
+        dataset = dataset.map_batches(
+            actor,
+            fn_constructor_args=(job, pool.span),
+            batch_size=1,
+            batch_format="pyarrow",
+            compute=ray.data.ActorPoolStrategy(
+                min_size=least, initial_size=pool.initial, max_size=pool.most
+            ),
+            num_cpus=pool.cpus,
+            num_gpus=pool.gpus,
+        )
+    metrics = _Metrics(job)
+    try:
+        for block in dataset.iter_batches(
+            batch_size=None, batch_format="pyarrow", prefetch_batches=0
+        ):
+            for parcel in _parcels(block):
+                metrics.add(parcel)
+                yield parcel
+    except ExecutionTimeoutError:
+        raise RunStopped(
+            f"No shard moved for {PATIENCE_HOURS} hours. See `ray status` for nodes that could "
+            "not be had, then run the same command again."
+        ) from None
+
+
+def _configure(context: ray.data.DataContext, actors: int) -> None:
+    context.enable_progress_bars = False
+    context.enable_operator_progress_bars = False
+    context.print_on_execution_start = False
+    context.max_errored_blocks = 0
+    context.execution_no_progress_timeout_s = PATIENCE_HOURS * 3600
+    # Unbounded, a fast pool runs ahead of a slow one until it has filled the object store.
+    context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
+        object_store_memory=QUEUE_BYTES_PER_ACTOR * actors
+    )
+
+
+def _block(parcels: Sequence[Parcel]) -> pa.Table:
+    return pa.table({"parcel": pa.array(map(pickle.dumps, parcels), pa.large_binary())})
+
+
+def _parcels(block: pa.Table) -> list[Parcel]:
+    return [pickle.loads(value.as_buffer()) for value in block["parcel"]]
+
+
+class _Metrics:
+    """The summary's counters, for Ray's Prometheus endpoint. They cover this run's shards."""
+
+    def __init__(self, job: Job) -> None:
+        def counter(name: str, description: str, *tags: str) -> Counter:
+            made = Counter(f"hybridmt_{name}", description, ("output", *tags))
+            return made.set_default_tags({"output": job.destination.output})
+
+        self.rows = counter("rows", "Rows written")
+        self.flagged = counter("flagged", "Translations with a flag")
+        self.engines = counter("translations", "Translations by their source", "engine")
+        self.flags = counter("flags", "Flags raised", "flag")
+        self.seconds = counter("stage_seconds", "Processor time", "stage")
+
+    def add(self, parcel: Parcel) -> None:
+        if parcel.record is None:
+            return
+        tally = parcel.record.tally
+        self.rows.inc(tally.rows)
+        if tally.flagged:
+            self.flagged.inc(tally.flagged)
+        for counter, tag, values in (
+            (self.engines, "engine", tally.engines),
+            (self.flags, "flag", tally.flags),
+            (self.seconds, "stage", parcel.seconds),
+        ):
+            for key, value in values.items():
+                if value > 0:
+                    counter.inc(value, {tag: key})

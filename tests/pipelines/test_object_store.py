@@ -1,0 +1,70 @@
+"""Against a real S3 server on loopback."""
+
+import pyarrow.parquet as pq
+import pytest
+
+from hybridmt_ray import storage
+from hybridmt_ray.errors import UserError
+from hybridmt_ray.pipelines import translate as pipeline
+from hybridmt_ray.pipelines.claim import claim
+from hybridmt_ray.pipelines.stopped import RunStopped
+from hybridmt_ray.pipelines.translate import translate
+
+
+@pytest.fixture(autouse=True)
+def one_attempt(monkeypatch):
+    monkeypatch.setattr(storage, "STORE_ATTEMPTS", 1)
+
+
+def lines(count):
+    return "".join(f"row {n}\n" for n in range(count)).encode()
+
+
+def test_more_objects_than_one_listing_returns(s3, shouter, empty_system, monkeypatch):
+    monkeypatch.setattr(pipeline, "SHARD_ROWS", 1)
+    input, output, system = (f"{s3.bucket}/many/{name}" for name in ("in", "out", "system"))
+    storage.upload_folder(empty_system, system)
+    storage.write_bytes(f"{input}/a.txt", lines(1005))
+    translate(input, output, system)
+    storage.write_bytes(f"{input}/b.txt", b"last\n")
+    assert translate(input, output, system).translated == 1
+    filesystem, path = storage.resolve(output)
+    delivered = pq.read_table(path, filesystem=filesystem)["translation"].to_pylist()
+    assert delivered == [*lines(1005).decode().upper().splitlines(), "LAST"]
+
+
+def test_a_run_resumes_after_the_server_stops_midway(s3, shouter, empty_system, monkeypatch):
+    input, output = f"{s3.bucket}/outage/in.txt", f"{s3.bucket}/outage/out.txt"
+    storage.write_bytes(input, lines(9))
+    shouter.before_batch = lambda rows: "row 3" in rows and s3.stop()
+    with pytest.raises(RunStopped, match="storage error"):
+        translate(input, output, empty_system)
+    shouter.before_batch = lambda rows: None
+    s3.start()
+    assert not storage.exists(output)
+    assert translate(input, output, empty_system).translated == 6
+    assert storage.read_bytes(output) == lines(9).upper()
+
+
+def test_a_second_run_is_refused(s3):
+    with claim(f"{s3.bucket}/claimed", "out"), pytest.raises(UserError, match="Another run"):
+        claim(f"{s3.bucket}/claimed", "out").__enter__()
+
+
+def test_a_failed_write_publishes_nothing(s3):
+    with pytest.raises(ValueError), storage.atomic_path(f"{s3.bucket}/half") as draft:
+        draft.write_bytes(b"half")
+        raise ValueError
+    assert not storage.exists(f"{s3.bucket}/half")
+
+
+def test_a_folder_is_downloaded_once_per_version(s3, monkeypatch):
+    location = f"{s3.bucket}/fetched"
+    storage.write_bytes(f"{location}/deep/a.gz", b"first")
+    first = storage.fetch_folder(location)
+    with monkeypatch.context() as patch:
+        patch.delattr(storage, "_copy")
+        assert storage.fetch_folder(location) == first
+    storage.write_bytes(f"{location}/deep/a.gz", b"the second")
+    assert (storage.fetch_folder(location) / "deep" / "a.gz").read_bytes() == b"the second"
+    assert (first / "deep" / "a.gz").read_bytes() == b"first"
