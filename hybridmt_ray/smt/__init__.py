@@ -1,1 +1,1 @@
-"""Phrase-based statistical translation."""
+"""Phrase-based statistical machine translation."""

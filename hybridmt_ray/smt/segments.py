@@ -1,0 +1,95 @@
+"""From segments to the decoder's arrays, and from its output to text."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hybridmt_ray.smt.arrays import CODE, NAME, NUMBER, Array, frozen, pack
+from hybridmt_ray.smt.model import Model
+from hybridmt_ray.smt.options import Source
+from hybridmt_ray.smt.preordering import preorder
+from hybridmt_ray.text.detokenize import join_words
+from hybridmt_ray.text.segment import Constraint, Segment
+
+LONGEST_CONSTRAINT = 4
+"""In source tokens. A longer one is decoded as a single token."""
+
+
+class Encoded(NamedTuple):
+    """A batch of segments, ready to decode."""
+
+    source: Source
+    texts: list[list[str]]
+    """What is written for each token if it is copied. For a constraint's first, the target."""
+
+
+def _constrained(model: Model, text: str, constraint: Constraint) -> tuple[list[int], list[int]]:
+    """A constraint's source and target words.
+
+    A protected span reads as it will be written, so that phrases around such spans match it.
+    """
+    tokens = model.target.split(constraint.target)
+    required = [model.target.target_id(token) for token in tokens]
+    written = text[constraint.start : constraint.end] if constraint.is_term else constraint.target
+    words = [model.source.source_id(token) for token in model.source.split(written)]
+    if required and 0 < len(words) <= min(LONGEST_CONSTRAINT, model.phrase_length):
+        return words, required
+    return ([NAME], required) if constraint.is_term and required else ([CODE], [CODE])
+
+
+def encode(model: Model, segments: Sequence[Segment]) -> Encoded:
+    """Tokenize and preorder. Every number and code becomes a constraint if it is not one yet."""
+    vocabulary, known = model.source, model.source.source_ids.get
+    sentences, texts = [], []
+    required: list[list[int]] = []
+    owned: list[int] = []
+    owners: list[int] = []
+    base = 0
+    for text, constraints in segments:
+        words: list[int] = []
+        tokens: list[str] = []
+        done = 0
+        for constraint in (*constraints, None):
+            plain = vocabulary.split(text[done : constraint.start if constraint else None])
+            ids = [known(token) or vocabulary.source_id(token) for token in plain]
+            if NUMBER in ids or CODE in ids:
+                for position, word in enumerate(ids, base + len(words)):
+                    if word in (NUMBER, CODE):
+                        owned.append(position)
+                        owners.append(len(required))
+                        required.append([word])
+            words += ids
+            tokens += plain
+            if constraint:
+                ids, target = _constrained(model, text, constraint)
+                owned += range(base + len(words), base + len(words) + len(ids))
+                owners += [len(required)] * len(ids)
+                required.append(target)
+                words += ids
+                tokens += [constraint.target] * len(ids)
+                done = constraint.end
+        sentences.append(words)
+        texts.append(tokens)
+        base += len(words)
+    packed = frozen(pack(sentences))
+    owner_of = np.full(base, -1, np.int32)
+    owner_of[owned] = owners
+    joined = (owner_of >= 0) & (np.diff(owner_of, prepend=-1) == 0)
+    origins = preorder(model.preorderer, packed, joined)
+    return Encoded(Source(packed, origins, owner_of, pack(required)), texts)
+
+
+def write(model: Model, text: str, tokens: list[str], translation: Array) -> str:
+    """The text of one decoded translation of ``text``, whose tokens ``encode`` gave."""
+    target, spellings = model.target, model.target.spellings
+    words, verbatim = [], set()
+    for word in translation.tolist():
+        if word >= 0:
+            words.append(spellings[word])
+        elif tokens[~word]:
+            verbatim.add(len(words))
+            words.append(tokens[~word])
+    is_clause = model.source.capitalises and text[:1].islower()
+    capitals = target.capitalises and not is_clause
+    return join_words(words, target.lang, text, verbatim, capitals, target.tokens == "paper")

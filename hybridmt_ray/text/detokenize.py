@@ -1,0 +1,83 @@
+"""Joining words into text with the spacing and capitals that a reader expects."""
+
+import re
+from collections.abc import Container, Sequence
+
+from hybridmt_ray.text.casing import SENTENCE_ENDS, capitalise
+from hybridmt_ray.text.words import UNSPACED
+
+_OPENING = frozenset("([{“‘«¿¡「『【〈《〔")
+_CLOSING = frozenset([*")]}”’».,;:!?%…‰」』】〉》〕、。।॥", "..", "..."])
+_QUOTES = frozenset("\"'`")
+_TIGHT = frozenset("/\\_")
+_PUNCTUATION = _OPENING | _CLOSING | _QUOTES | _TIGHT
+_has_unspaced = re.compile(f"[{UNSPACED}\u3000-\u303f\u30fb\uff00-\uffef]").search
+
+
+def join_words(
+    words: Sequence[str],
+    lang: str,
+    source: str = "",
+    verbatim: Container[int] = (),
+    capitals: bool = False,
+    single_digits: bool = False,
+) -> str:
+    """Write words as text.
+
+    Symbols and copied words that touched in ``source`` touch again. The words at the positions
+    ``verbatim`` keep their case. With ``capitals``, each sentence opens with one. With
+    ``single_digits``, neighbouring digits are one number.
+    """
+    spaced = lang not in ("ja", "zh")
+    pieces: list[str] = []
+    open_quotes: set[str] = set()
+    left, after_opening, opens_sentence = "", True, capitals
+    for index, word in enumerate(words):
+        opening = closing = False
+        if word in _PUNCTUATION:
+            opening, closing = word in _OPENING, word in _CLOSING
+            if word in _QUOTES:
+                opening, closing = word not in open_quotes, word in open_quotes
+                open_quotes ^= {word}
+            elif word in _TIGHT:
+                opening = closing = True
+        if after_opening or closing:
+            space = False
+        elif left.isalpha() and word.isalpha() and (spaced or "\u3041" <= word < "\ua000"):
+            space = spaced and not (index in verbatim and _touched(left, word, source))
+        else:
+            copied = index in verbatim or index - 1 in verbatim
+            if word[0].isdigit() and left[-1].isdigit():
+                space = copied or not single_digits
+            elif word[0].isdigit() and left in ".," and words[index - 2][-1].isdigit():
+                space = copied or not single_digits or left + word not in source
+            else:
+                space = _is_spaced(left, word, spaced, copied, source)
+        if space:
+            pieces.append(" ")
+        left, after_opening = word, opening
+        if opens_sentence and not opening:
+            word = word if index in verbatim else capitalise(word)
+            opens_sentence = False
+        if capitals and word in SENTENCE_ENDS:
+            opens_sentence = True
+        pieces.append(word)
+    return "".join(pieces)
+
+
+def _is_spaced(left: str, right: str, spaced: bool, copied: bool, source: str) -> bool:
+    if not spaced and (_has_unspaced(left[-1]) or _has_unspaced(right[0])):
+        return False
+    both_words = left[-1].isalnum() and right[0].isalnum()
+    if (copied or not both_words) and _touched(left, right, source):
+        return False
+    return spaced or both_words or f"{left} {right}" in source
+
+
+def _touched(left: str, right: str, source: str) -> bool:
+    """Whether the source has the two as one piece, and that is no mere habit of its script."""
+    if left + right not in source or f"{left} {right}" in source:
+        return False
+    if left in _CLOSING or right in _OPENING:
+        return not _has_unspaced(source)
+    return not (_has_unspaced(left[-1]) or _has_unspaced(right[0]))
