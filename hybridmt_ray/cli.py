@@ -198,4 +198,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(arguments, prog_name="hybridmt")
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(error.exit_status)

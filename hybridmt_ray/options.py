@@ -26,7 +26,7 @@ class Options:
     """Of the input, glossary and memory, where they are not UTF-8."""
     device: Device = "auto"
     protect: bool = True
-    """Off only to measure what protection does."""
+    """Off, nothing is protected or checked. That is only for measuring what protection does."""
     candidates: bool = False
     """Also deliver every candidate with its scores."""
 

@@ -9,6 +9,7 @@ from hybridmt_ray import storage
 from hybridmt_ray.corpus.parallel import read_pairs
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.options import Options
+from hybridmt_ray.pipelines.startup import require_lasting
 from hybridmt_ray.report.analysis import Analysis, spearman
 from hybridmt_ray.report.evaluation import Contender, Evaluation, Sentence
 from hybridmt_ray.scoring.corpus import corpus_bleu, signatures
@@ -35,6 +36,7 @@ def evaluate(
 
     loaded, chosen = System.load(system), Options(**options)
     loaded.steps(chosen)  # Refuses options that the system cannot follow.
+    require_lasting(output)
     if storage.describe(output).is_file:
         raise UserError(f"{output} is a file. Give --output a folder for the report.")
     sources, references = _read_test(str(test), loaded.languages(chosen), chosen.encoding)

@@ -17,7 +17,7 @@ from hybridmt_ray.errors import UserError
 from hybridmt_ray.manifest import Direction, Manifest
 from hybridmt_ray.nmt import stored
 from hybridmt_ray.options import Options
-from hybridmt_ray.pipelines.startup import ray_session
+from hybridmt_ray.pipelines.startup import ray_session, require_lasting
 from hybridmt_ray.pipelines.train_draft import Draft, open_draft, refuse_existing
 from hybridmt_ray.selection.examples import Examples
 from hybridmt_ray.steps.fitting import fit_direction
@@ -52,6 +52,7 @@ def train(
     interruption, it keeps every finished stage whose inputs are unchanged.
     """
     settings = load_settings(config, overrides)
+    require_lasting(output)
     output = storage.absolute(output)
     refuse_existing(output)
     corpus = _read_corpus(str(train), str(dev), settings)

@@ -1,4 +1,4 @@
-"""A system in the making: finished stages survive an interruption, and SYSTEM appears only whole."""
+"""A system in the making: finished stages outlast a crash, and SYSTEM appears only whole."""
 
 import json
 import logging
@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from hybridmt_ray import storage
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.manifest import FILE_NAME
+from hybridmt_ray.pipelines.claim import claim
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +64,6 @@ class Draft:
             storage.upload_folder(self.folder, self.output, last=FILE_NAME)
         else:
             self.folder.replace(self.output)
-        storage.remove(self.home)
 
 
 def refuse_existing(output: str) -> None:
@@ -85,18 +83,17 @@ def open_draft(output: str) -> Iterator[Draft]:
     """Start a draft, or take up the one that an interrupted run left."""
     home = _home(output)
     with ExitStack() as stack:
+        try:
+            stack.enter_context(claim(home, output))
+        except OSError as error:
+            raise UserError(f"{home}: {error.strerror or error}. Choose another --output.") from None
         if storage.is_remote(output):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hybridmt-")))
         else:
             folder = Path(home, "system")
-            try:
-                folder.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(FileLock(Path(home, "lock"), timeout=0))
-            except Timeout:
-                raise UserError(f"Another run is training {output}. Wait for it to end.") from None
-            except OSError as error:
-                raise UserError(f"{home}: {error.strerror}. Choose another --output.") from None
+            folder.mkdir(exist_ok=True)
         yield Draft(output, home, folder)
+    storage.remove(home)
 
 
 def _home(output: str) -> str:

@@ -89,7 +89,7 @@ class Evaluation:
     """Test BLEU of the rule at each bonus."""
     by_length: list[LengthBand]
     review_curve: list[tuple[float, float, float]]
-    """Share of rows corrected, then BLEU if those are the least confident, and if they are random."""
+    """Share of rows corrected, then BLEU if those are the least confident, and if random."""
     confidence_spearman: float | None
     """Rank correlation of confidence with sentence chrF. None where either is constant."""
 

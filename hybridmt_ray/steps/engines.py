@@ -114,6 +114,6 @@ class RoundTrip(EngineStep):
 def _pool_candidates(
     toolkit: Toolkit, proposer: str, slates: list[Slate], found: Sequence[Sequence[Candidate]]
 ) -> None:
-    flags = toolkit.verifier.flags
+    flags = toolkit.verifier.flags if toolkit.options.protect else lambda segment, text: ()
     for slate, candidates in zip(slates, found, strict=True):
         slate.add(proposer, candidates, [flags(slate.segment, c.text) for c in candidates])

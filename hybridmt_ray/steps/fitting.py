@@ -71,7 +71,7 @@ def _describe(toolkit: Toolkit) -> None:
     for name, fit in fitted.items():
         if "ranker" in fit and fit["ranker"] is None:
             logger.warning(
-                "%s, preset %s: the selector did not beat %s on held-out dev, so that is used alone.",
+                "%s, preset %s: the selector did not beat %s on held-out dev, which is used alone.",
                 way,
                 name.removeprefix("choose."),
                 better_engine(toolkit),
