@@ -69,18 +69,17 @@ class Layout(NamedTuple):
         previous = Slot(())
         for (start, end), number in sorted((p, n) for n, p in enumerate(places) if p is not None):
             slot = sentence.slots[number]
-            between = self._recase(text[position:start], sentence, position == 0)
+            between = _close_up(text[position:start], previous.after, slot.before)
             content = self._join(slot.parts, translations)
             if segment.constraints[number].is_term and _is_recased(text[start:end], content):
                 content = self._recase(text[start:end], sentence, start == 0)
-            written += _close_up(between, previous.after, slot.before)
-            # A stand-in may touch what its content may not: "(20)" for a word in an element.
-            if runs_together(written[-2:], content) and written[-1] != slot.before[-1:]:
+            written += self._recase(between, sentence, position == 0)
+            # A stand-in may touch what its content may not, as "(20)" may a word.
+            if not slot.before and runs_together(written[-2:], content):
                 written += " "
             written, position, previous = written + content, end, slot
-        written += _close_up(
-            self._recase(text[position:], sentence, position == 0), previous.after, ""
-        )
+        between = _close_up(text[position:], previous.after, "")
+        written += self._recase(between, sentence, position == 0)
         # An unchecked translation may lack a span. It is delivered all the same.
         for constraint, slot, place in zip(
             segment.constraints, sentence.slots, places, strict=True

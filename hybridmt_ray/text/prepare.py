@@ -18,8 +18,9 @@ from hybridmt_ray.text.markup import ELEMENT, INDEX, Element, parse_markup
 from hybridmt_ray.text.normalize import fold
 from hybridmt_ray.text.segment import Constraint, Segment
 from hybridmt_ray.text.sentences import Cut, split_line
-from hybridmt_ray.text.spans import LOOK_ALIKES, Kind, Span, SpanFinder, overlay
+from hybridmt_ray.text.spans import Kind, Span, SpanFinder, overlay
 from hybridmt_ray.text.stand_ins import StandIns
+from hybridmt_ray.text.unknown import LOOK_ALIKES, add_unknown
 
 # Line breaks, tabs, leader dots and rules: the text on each side is translated by itself.
 _BREAK = re.compile(
@@ -53,7 +54,7 @@ class Preparer:
         self._source, self._target = language(source_lang), language(target_lang)
         self._alphabet = (alphabet | {" "}) - {ELEMENT, INDEX}
         self._glossary, self._protect = glossary, protect
-        self._finder = SpanFinder(self._source, self._target, self._alphabet)
+        self._finder = SpanFinder(self._source, self._target)
         self._look_alikes = {
             ord(mark): plain for mark, plain in LOOK_ALIKES.items() if mark not in alphabet
         }
@@ -89,11 +90,12 @@ class Preparer:
     ) -> list[Part]:
         parts: list[Part] = []
         for index, piece in enumerate(_BREAK.split(text)):
+            piece = piece if index % 2 else fold(piece, self._source.code)
             body = piece.strip()
             if index % 2 or not body:
                 parts.append(piece)
                 continue
-            line = " ".join(fold(body, self._source.code).split())
+            line = " ".join(body.split())
             if len(body) < len(piece):
                 parts.append(piece[: len(piece) - len(piece.lstrip())])
             if label := _LABEL.match(line):
@@ -110,15 +112,23 @@ class Preparer:
         self, line: str, elements: Iterator[list[Part]], segments: list[Segment]
     ) -> list[Part]:
         spans = self._finder.find(line) if self._protect else []
-        in_capitals = line.isupper() and self._source.spaced
-        if in_capitals:
-            line, spans, in_capitals = self._lower_capitals(line, spans)
+        written = line
+        if self._source.spaced and line[:4].isupper():
+            line, spans = self._lower_capitals(line, spans)
+        in_capitals = line is not written
         if self._glossary is not None:
             spans = overlay(spans, self._glossary.find(line))
         if self._protect:
-            spans = self._finder.add_unknown(line, spans)
-            if len(spans) > 1:
-                spans = self._finder.merge(line, spans)
+            spans = add_unknown(line, spans, self._alphabet)
+        if in_capitals:
+            spans = [
+                span._replace(output=written[span.start : span.end])
+                if span.kind in (Kind.WORDS, Kind.SYMBOL)
+                else span
+                for span in spans
+            ]
+        if self._protect and len(spans) > 1:
+            spans = self._finder.merge(line, spans)
         parts: list[Part] = []
         previous, first = None, 0
         for cut in split_line(line, spans, self._source):
@@ -132,7 +142,7 @@ class Preparer:
                 for span in spans[first:last]
             ]
             text = line[cut.start : cut.end]
-            if _has_words(text, inside):
+            if any(map(LETTER.search, _between(text, inside))):
                 segment, slots = self._segment(text, inside, elements)
                 continues = previous is not None and not previous.is_final
                 parts.append(Sentence(len(segments), slots, in_capitals, continues, cut.is_final))
@@ -142,23 +152,25 @@ class Preparer:
             previous, first = cut, last
         return parts
 
-    def _lower_capitals(self, line: str, spans: list[Span]) -> tuple[str, list[Span], bool]:
+    def _lower_capitals(self, line: str, spans: list[Span]) -> tuple[str, list[Span]]:
         """Engines have seen few titles in capitals, so they get them as ordinary sentences."""
-        kept = [span for span in spans if span.kind is not Kind.WORDS]
-        if self._source.code == "vi":
+        kept = [span for span in spans if span.kind is not Kind.WORDS or span.end - span.start == 1]
+        if self._source.code == "vi" and self._protect:
             acronyms = [
                 Span(*word.span(), Kind.WORDS, word[0])
                 for word in _CAPITAL_WORD.finditer(line)
                 if not VIETNAMESE_ASCII_SYLLABLE.fullmatch(word[0])
             ]
-            kept = overlay(kept, acronyms) if self._protect else kept
+            kept = overlay(kept, acronyms)
+        words = " ".join(_between(line, kept))
         lowered = line[0] + line[1:].lower()
-        is_title = line.count(" ") >= 2 or not line.isascii()
-        if not is_title or lowered.upper() != line or len(lowered) != len(line):
-            return line, spans, False
-        if not _has_words(line, kept):
-            return line, kept, False
-        return lowered, kept, True
+        # One short word in plain capitals is more likely an acronym.
+        is_title = words.isupper() and (
+            len(words.split()) > 1 or not words.isascii() or len(words) > 5
+        )
+        if is_title and words.lower().upper() == words and len(lowered) == len(line):
+            return lowered, kept
+        return line, spans
 
     def _separator(self, gap: str, previous: Cut) -> str:
         """Write what lay between two segments as the target language does."""
@@ -212,13 +224,12 @@ class Preparer:
         return parts
 
 
-def _has_words(text: str, spans: list[Span]) -> bool:
+def _between(text: str, spans: list[Span]) -> Iterator[str]:
     position = 0
     for span in spans:
-        if LETTER.search(text, position, span.start):
-            return True
+        yield text[position : span.start]
         position = span.end
-    return bool(LETTER.search(text, position))
+    yield text[position:]
 
 
 def _restore(output: str, elements: Iterator[list[Part]]) -> list[Part]:

@@ -13,7 +13,8 @@ from hybridmt_ray.text.number_words import compound_value
 _SIMPLE_UNIT = (
     "(?:[kMGTmµμnp]?(?:Pa|Hz|Wh|Ah|eV|mol|bar|cal|Nm|[WVAJNFΩ])|[kcdmµμn]?m|[kmµμn]?g|[dcmµμ]?[lL]"
     "|[mµμn]?s|[kKMGT]i?B|[kMG]?bps|[mµμn]M|mmHg|hPa|kgf|pp[mb]|rpm|dpi|dBm?|psi|[Tt]orr|atm|mph"
-    "|k?Da|min|sec|cc|px|ha|h|K|Å|[°º] ?[CF]|[℃℉°\u3380-\u33df]|(?:wt|vol|mol|at|Gew|Vol)\\.?-? ?%|[%‰])"
+    "|k?Da|min|sec|cc|px|ha|h|K|Å|[°º] ?[CF]|[℃℉°\u3380-\u33df]|(?:wt|vol|mol|at)%"
+    "|[%‰](?! (?:by (?:weight|volume|mass)|en (?:poids|volume|masse))))"
     f"(?:[{SUPERSCRIPTS}]+|(?<=m)[23](?![.,]?\\d))?"
 )
 UNIT = rf"{_SIMPLE_UNIT}(?:[/·]{_SIMPLE_UNIT}){{0,4}}(?:(?<=[%‰℃℉])|(?![{LATIN}'’]))"
@@ -54,11 +55,11 @@ _LINK = rf"(?:{_RANGE}| ?(?:và|hoặc|and|or|und|oder|et|ou|または|及び|�
 _MEASURES = """lần giờ phút giây ngày tuần tháng năm tuổi độ mét lít tấn gam dặm đồng đô euro yên
     người điểm phần ki-lô kilômét hecta inch vòng times hours? minutes? seconds? days? weeks? months?
     years? degrees? (?:kilo|centi|milli|micro)?(?:met|lit|gram)[ers]* tons? tonnes? miles? inch(?:es)?
-    feet percent parts? dollars? euros? yen people moles? equivalents? Stunden? Minuten? Sekunden?
+    feet percent parts? dollars? euros? yen people moles? equivalents? wt vol Stunden? Minuten? Sekunden?
     Tagen? Jahren? Grad Prozent Gew Gewichts\\w+ \\w*[Mm]etern? Litern? Mol mal fach\\w* Teilen? fois
     heures? secondes? jours? ans degrés? \\w*mètres? parties? USD EUR VND VNĐ JPY"""
 _MEASURE_AFTER = re.compile(
-    rf"(?:{_LINK}\d[\d.,]*+){{0,6}}[ -]?(?:{UNIT}|[$€£¥₫]|× ?10|(?:{'|'.join(_MEASURES.split())})\b"
+    rf"(?:{_LINK}\d[\d.,]*+){{0,6}}[ -]?(?:{UNIT}|[%$€£¥₫]|× ?10|(?:{'|'.join(_MEASURES.split())})\b"
     rf"|{'|'.join(SCALES.values())}|[倍個人名円回件本枚台点歳度秒分年日]|時間|以[上下内]|未満|程度"
     "|[重質]量|原子|体積|容量|気圧|[ミキ][リロ]|メートル|センチ|ミクロン|グラム|リットル|モル|トン|ドル"
     "|ユーロ|パーセント|インチ|マイル)",
@@ -67,7 +68,7 @@ _MEASURE_AFTER = re.compile(
 _MEASURE_BEFORE = re.compile(
     r"(?:[=<>≤≥≦≧≈±$€£¥約はがを]|pH|\b(?:là|bằng|khoảng|hơn|gần|dưới|dày|dài|rộng|cao|nặng|đạt|mức"
     r"|is|about|approximately|than|least|most|etwa|als|mindestens|höchstens|beträgt|ca\.|environ"
-    r"|moins|est|USD|EUR|VND)) ?[-−]?$"
+    r"|moins|est|between|zwischen|entre|từ|from|von|USD|EUR|VND)) ?[-−]?$"
 )
 _LABEL_BEFORE = re.compile(
     rf"(?:[図表第式項#§]|バージョン|[{LATIN}]-|\b(?:fig|figs|figures?|figur|abb|tables?|tabelle|tableau"
@@ -185,7 +186,11 @@ class AmountWriter:
         groups, fraction = split
         before = text[max(0, start - 16) : start]
         if not (
-            (groups == ["0"] or (len(groups) > 1 and (fraction or groups[-1] == "000")))
+            (
+                groups == ["0"]
+                or fraction == "0"
+                or (len(groups) > 1 and (fraction or groups[-1] == "000"))
+            )
             or (last_rewritten > 0 and _LINK_ONLY.fullmatch(text, last_rewritten, start))
             or self._is_measured(text, before, end, groups)
         ) or (_LABEL_BEFORE.search(before) and not re.match(f" ?{UNIT}", text[end : end + 12])):

@@ -108,7 +108,7 @@ def _clauses(text: str, start: int, end: int, cover: _Cover, limit: int) -> Iter
         if gap is None:
             yield Cut(start, end, True)
             return
-        yield Cut(start, gap[0], False)
+        yield Cut(start, gap[0] - (text[gap[0] - 1] == " "), False)
         start = gap[1]
 
 
@@ -134,7 +134,7 @@ def _best_gap(text: str, start: int, reach: int, end: int, cover: _Cover) -> tup
     index = bisect_right(cover.ends, reach - 1)
     after = cover.ends[index] if cover.touches(reach - 1, reach) else reach
     following = after + (text[after : after + 1] == " ")
-    return (after - (text[after - 1] == " "), following) if following < end else None
+    return (after, following) if following < end else None
 
 
 def split_line(text: str, spans: list[Span], language: Language) -> list[Cut]:

@@ -13,9 +13,9 @@ from hybridmt_ray.text.loops import find_loop, remove_loops
 from hybridmt_ray.text.markup import TAG
 from hybridmt_ray.text.mend import Fault, mend
 from hybridmt_ray.text.number_words import has_number_words, word_values
+from hybridmt_ray.text.patterns import ENTITY, PLACEHOLDER, URL
 from hybridmt_ray.text.quantities import SCALES, amount_value
-from hybridmt_ray.text.segment import Segment
-from hybridmt_ray.text.spans import ENTITY, PLACEHOLDER, URL
+from hybridmt_ray.text.segment import Constraint, Segment
 
 SEVERITY = {
     "blank": 100,
@@ -40,6 +40,7 @@ _MARKUP = re.compile(
 )
 _MARKUP_SIGN = re.compile(r"[<>&%{}_]|://|www\.")
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
+_ORDINARY_WORDS = re.compile("[A-Za-z][a-z ]*")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 
 
@@ -63,7 +64,7 @@ class _Source:
         self.unique = [
             target
             for _, _, target, is_term in segment.constraints
-            if not (is_term or target.isdigit() or (len(target) < 3 and target.isalpha()))
+            if not (is_term or target.isdigit() or _ORDINARY_WORDS.fullmatch(target))
         ]
         self.longest_word = max(self.free.replace(BLOT, " ").split(), key=len, default="")[1:7]
 
@@ -145,7 +146,9 @@ class Verifier:
                 text = re.sub(ENTITY, lambda entity: html.unescape(entity[0]), text)
             if "loop" in found:
                 text = remove_loops(text, self._target.spaced)
-            mended = mend(segment, text, lambda rest: self._faults(source, rest), self._target)
+            lacking = self._lacking_numbers(source, locate(text, source.wanted)[1])
+            required = Segment(segment.text, (*segment.constraints, *lacking))
+            mended = mend(required, text, lambda rest: self._faults(source, rest), self._target)
             if mended is not None and LETTER.search(mended):
                 return mended
         # Nothing of the translation is usable. The source at least loses nothing.
@@ -166,7 +169,7 @@ class Verifier:
                         found.append("missing_term" if is_word else "missing_span")
         if source.unique or _SUSPECT.search(rest):
             found += [fault.flag for fault in self._faults(source, rest)]
-        if source.numbers and self._lacks_number(source, rest):
+        if source.numbers and self._lacking_numbers(source, rest):
             found.append("missing_number")
         if not LETTER.search(text) and not any(map(str.isdigit, text)):
             return [*found, "blank"]
@@ -187,17 +190,19 @@ class Verifier:
             return len(UNSPACED_LETTER.findall(rest)) > 0.8 * len(source.letters)
         return _NOT_LETTERS.sub("", rest).lower() == source.letters
 
-    def _lacks_number(self, source: _Source, rest: str) -> bool:
-        """Whether a number without a constraint is there neither in digits nor in words."""
+    def _lacking_numbers(self, source: _Source, rest: str) -> list[Constraint]:
+        """The numbers without a constraint that are there neither in digits nor in words."""
         values = word_values(rest, self._target.code)
         for number in _DIGITS.findall(rest):
             values.update(_readings(number))
         can_read_words = has_number_words(self._target.code)
-        return any(
-            values.keys().isdisjoint(_readings(number))
-            for number in source.numbers
-            if number != "1" and (can_read_words or len(number) > 1)
-        )
+        return [
+            Constraint(*number.span(), number[0])
+            for number in _DIGITS.finditer(source.free)
+            if number[0] != "1"
+            and (can_read_words or len(number[0]) > 1)
+            and values.keys().isdisjoint(_readings(number[0]))
+        ]
 
     def _faults(self, source: _Source, rest: str) -> list[Fault]:
         """What a translation holds, beside its constraints, that its source gives no reason for."""
