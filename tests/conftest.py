@@ -7,15 +7,8 @@ from hybridmt_ray.demo.grammar import generate
 SIZES = {"train": 600, "dev": 40, "test": 30}
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        yield
-
-
 @pytest.fixture(scope="session")
-def ray_cluster(private_cache):
+def ray_cluster():
     from hybridmt_ray.pipelines.startup import ray_session
 
     with ray_session():
