@@ -8,9 +8,9 @@ from hybridmt_ray.text.locate import locate, runs_together, wanted_targets
 from hybridmt_ray.text.segment import Segment
 
 _NEVER_NAMES = frozenset(
-    """the a an and or but in on at of to for with by when if while which that this these it is as so
-    then wherein said le la les un une des et ou dans en de du pour par avec qui que ce il der die
-    das ein eine und oder wobei mit bei wenn""".split()  # noqa: SIM905
+    """the a an and or but in on at of to for with by when if while which that this these it is
+    as so then wherein said le la les un une des et ou dans en de du pour par avec qui que
+    ce il der die das ein eine und oder wobei mit bei wenn""".split()  # noqa: SIM905
 )
 
 

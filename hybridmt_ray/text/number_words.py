@@ -45,8 +45,8 @@ _OTHERS = {
     "fr": "double 2 demi 1,2,0.5,30,50 moitié 1,2,50 tiers 1,3 quart 1,4,15,25 décennie 10 par 1",
     "vi": """không 0 mỗi 1 từng 1 đầu 1 đơn 1 giêng 1 chạp 12 đôi 2 cặp 2 kép 2 nửa 1,2,0.5,30,50
         rưỡi 0.5,30 thập 10 tá 12 quý 4 ii 2 iii 3 iv 4 v 5 vi 6 vii 7 viii 8 ix 9""",
-    "ja": """ゼロ 0 元年 1 初 1 正月 1 ひと 1 単 1 ふた 2 両 2 双 2 倍 2 再 2 ダブル 2 半 1,2,0.5,30,50
-        ダース 12 正午 12 月曜 2 火曜 3 水曜 4 木曜 5 金曜 6 土曜 7""",
+    "ja": """ゼロ 0 元年 1 初 1 正月 1 ひと 1 単 1 ふた 2 両 2 双 2 倍 2 再 2 ダブル 2
+        半 1,2,0.5,30,50 ダース 12 正午 12 月曜 2 火曜 3 水曜 4 木曜 5 金曜 6 土曜 7""",
 }
 _ENDINGS = {"en": "(?:s|th)?", "fr": "(?:s|ièmes?)?"}
 
@@ -100,6 +100,10 @@ def _readings(run: list[Decimal]) -> set[Decimal]:
     if all(part < 10 for part in run):
         values.add(Decimal("".join(map(str, run))))
     return values
+
+
+def kanji_value(numerals: str) -> Decimal:
+    return compound_value(map(_lexicon("ja").cardinals.__getitem__, numerals))
 
 
 def has_number_words(code: str) -> bool:

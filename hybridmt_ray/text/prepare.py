@@ -7,9 +7,7 @@ from hybridmt_ray.text.glossary import Glossary
 from hybridmt_ray.text.languages import (
     HAN,
     KANA,
-    LATIN,
     LETTER,
-    VIETNAMESE_ASCII_SYLLABLE,
     language,
 )
 from hybridmt_ray.text.layout import Layout, Part, Sentence, Slot
@@ -24,23 +22,26 @@ from hybridmt_ray.text.unknown import LOOK_ALIKES, add_unknown
 
 # Line breaks, tabs, leader dots and rules: the text on each side is translated by itself.
 _BREAK = re.compile(
-    r"([\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]\s*+|[・･]{3,}+|[.．]{4,}+|[…‥]{2,}+|[-_=*─━]{4,}+)"
+    r"([\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]\s*+|[・･]{3,}+|[.．]{4,}+|[…‥]{2,}+|[-_=*─━]{4,}+"
+    # So is each entry of a list of reference signs: 1…本体、2…蓋
+    r"|(?:^|[、，,] ?)\d{1,4}[a-zａ-ｚ]?(?:[…‥]++|[・･]{2,}+)(?=[^\W\d]))"
 )
 _LABEL = re.compile(
     r"(?:[-–—*+>#•·▪■□●○◆◇▶►※]{1,6} |[•・▪■●◆※](?![ぁ-ん])"
     r"|(?:\d{1,3}(?:\.\d{1,3}){0,4}[.)]|[a-z]\)|[ivx]{1,4}\)|[IVX]{2,4}\.) "
     r"|(?:\((?:\d{1,3}|[A-Za-z]|[ivx]{2,4})\)|\[\d{1,5}\]|[①-⑳])(?: |(?![ぁ-ん、,~〜(-]))"
-    rf"|\d{{1,3}}[.)](?=[{HAN}ァ-ヺ])|\d{{1,4}}[a-z]? (?=[{HAN}ァ-ヺ][{HAN}{KANA}]{{1,15}}$)){{1,3}}"
+    rf"|\d{{1,3}}[.)](?=[{HAN}ァ-ヺ])"
+    rf"|\d{{1,4}}[a-z]? (?=[{HAN}ァ-ヺ][{HAN}{KANA}]{{1,15}}$)){{1,3}}"
 )
 _PLACEMENT = re.compile(f"([{ELEMENT}{INDEX}])")
-_CAPITAL_WORD = re.compile(rf"(?<![{LATIN}])[A-Z]{{2,}}(?![{LATIN}])")
 
 
 class Preparer:
     """Splits and protects the rows of one direction.
 
-    ``alphabet`` holds the characters that every engine knows. Without ``protect``, rows are still
-    normalised and split, and glossary terms still required.
+    ``alphabet`` holds the characters that every engine can read, and ``target_alphabet`` those it
+    can write. ``translated_names`` are the acronyms to leave unprotected. Without ``protect``, rows
+    are still normalised and split, and glossary terms still required.
     """
 
     def __init__(
@@ -50,11 +51,15 @@ class Preparer:
         alphabet: frozenset[str],
         glossary: Glossary | None = None,
         protect: bool = True,
+        *,
+        target_alphabet: frozenset[str] | None = None,
+        translated_names: frozenset[str] = frozenset(),
     ) -> None:
         self._source, self._target = language(source_lang), language(target_lang)
         self._alphabet = (alphabet | {" "}) - {ELEMENT, INDEX}
         self._glossary, self._protect = glossary, protect
-        self._finder = SpanFinder(self._source, self._target)
+        self._finder = SpanFinder(self._source, self._target, translated_names)
+        self._target_alphabet = target_alphabet and target_alphabet | {" "}
         self._look_alikes = {
             ord(mark): plain for mark, plain in LOOK_ALIKES.items() if mark not in alphabet
         }
@@ -90,7 +95,10 @@ class Preparer:
     ) -> list[Part]:
         parts: list[Part] = []
         for index, piece in enumerate(_BREAK.split(text)):
-            piece = piece if index % 2 else fold(piece, self._source.code)
+            if index % 2 == 0 or piece[0].isdigit() or piece[0] in "、，,":
+                piece = fold(piece, self._source.code)
+            if index % 2 and piece[0] == "、" and self._target.spaced and not self._source.spaced:
+                piece = ", " + piece[1:].lstrip()
             body = piece.strip()
             if index % 2 or not body:
                 parts.append(piece)
@@ -154,14 +162,9 @@ class Preparer:
 
     def _lower_capitals(self, line: str, spans: list[Span]) -> tuple[str, list[Span]]:
         """Engines have seen few titles in capitals, so they get them as ordinary sentences."""
-        kept = [span for span in spans if span.kind is not Kind.WORDS or span.end - span.start == 1]
-        if self._source.code == "vi" and self._protect:
-            acronyms = [
-                Span(*word.span(), Kind.WORDS, word[0])
-                for word in _CAPITAL_WORD.finditer(line)
-                if not VIETNAMESE_ASCII_SYLLABLE.fullmatch(word[0])
-            ]
-            kept = overlay(kept, acronyms)
+        # Only in Vietnamese does its spelling tell an acronym from a word.
+        keeps_names = self._source.code == "vi"
+        kept = [s for s in spans if keeps_names or s.kind is not Kind.WORDS or len(s.output) == 1]
         words = " ".join(_between(line, kept))
         lowered = line[0] + line[1:].lower()
         # One short word in plain capitals is more likely an acronym.
@@ -188,7 +191,7 @@ class Preparer:
     ) -> tuple[Segment, tuple[Slot, ...]]:
         if not spans:
             return Segment(self._plain(text)), ()
-        stand_ins = StandIns(text, spans, self._alphabet, self._source)
+        stand_ins = StandIns(text, spans, self._source, self._alphabet, self._target_alphabet)
         shown, position = "", 0
         constraints, slots = [], []
         for span, following in zip(spans, [*spans[1:], None], strict=True):
@@ -200,7 +203,8 @@ class Preparer:
             rest = self._plain(text[span.end : following.start if following else None][:2])
             after = rest[0] if runs_together(source, rest) else ""
             shown += source + (" " if after else "")
-            slots.append(Slot(tuple(_restore(span.output, elements)), before, after))
+            touching = (before, after) if self._source.spaced or not self._target.spaced else ()
+            slots.append(Slot(tuple(_restore(span.output, elements)), *touching))
             position = span.end
         return Segment(shown + self._plain(text[position:]), tuple(constraints)), tuple(slots)
 

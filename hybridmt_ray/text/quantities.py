@@ -8,16 +8,16 @@ import re
 from decimal import Decimal
 
 from hybridmt_ray.text.languages import GREEK, LATIN, SUPERSCRIPTS, Language, Notation
-from hybridmt_ray.text.number_words import compound_value
+from hybridmt_ray.text.number_words import compound_value, kanji_value
 
-_SIMPLE_UNIT = (
+SIMPLE_UNIT = (
     "(?:[kMGTmµμnp]?(?:Pa|Hz|Wh|Ah|eV|mol|bar|cal|Nm|[WVAJNFΩ])|[kcdmµμn]?m|[kmµμn]?g|[dcmµμ]?[lL]"
     "|[mµμn]?s|[kKMGT]i?B|[kMG]?bps|[mµμn]M|mmHg|hPa|kgf|pp[mb]|rpm|dpi|dBm?|psi|[Tt]orr|atm|mph"
     "|k?Da|min|sec|cc|px|ha|h|K|Å|[°º] ?[CF]|[℃℉°\u3380-\u33df]|(?:wt|vol|mol|at)%"
     "|[%‰](?! (?:by (?:weight|volume|mass)|en (?:poids|volume|masse))))"
     f"(?:[{SUPERSCRIPTS}]+|(?<=m)[23](?![.,]?\\d))?"
 )
-UNIT = rf"{_SIMPLE_UNIT}(?:[/·]{_SIMPLE_UNIT}){{0,4}}(?:(?<=[%‰℃℉])|(?![{LATIN}'’]))"
+UNIT = rf"{SIMPLE_UNIT}(?:[/·]{SIMPLE_UNIT}){{0,4}}(?:(?<=[%‰℃℉])|(?![{LATIN}'’]))"
 
 # Words that multiply the number before them, except where they begin another word.
 SCALES = {
@@ -53,14 +53,17 @@ _AMOUNT_PART = re.compile(r"\d+(?:[., ]\d+)*|[百千万億兆]|[^\W\d]+\.?")
 _RANGE = r" ?(?:[-–~〜±×x]|đến|tới|to|bis|à|から) ?"
 _LINK = rf"(?:{_RANGE}| ?(?:và|hoặc|and|or|und|oder|et|ou|または|及び|および) ?|, |、)"
 _MEASURES = """lần giờ phút giây ngày tuần tháng năm tuổi độ mét lít tấn gam dặm đồng đô euro yên
-    người điểm phần ki-lô kilômét hecta inch vòng times hours? minutes? seconds? days? weeks? months?
-    years? degrees? (?:kilo|centi|milli|micro)?(?:met|lit|gram)[ers]* tons? tonnes? miles? inch(?:es)?
-    feet percent parts? dollars? euros? yen people moles? equivalents? wt vol Stunden? Minuten? Sekunden?
-    Tagen? Jahren? Grad Prozent Gew Gewichts\\w+ \\w*[Mm]etern? Litern? Mol mal fach\\w* Teilen? fois
-    heures? secondes? jours? ans degrés? \\w*mètres? parties? USD EUR VND VNĐ JPY"""
+    người điểm phần ki-lô kilômét hecta inch vòng times hours? minutes? seconds? days? weeks?
+    months? years? degrees? (?:kilo|centi|milli|micro)?(?:met|lit|gram)[ers]* tons? tonnes? miles?
+    inch(?:es)? feet percent parts? dollars? euros? yen people moles? equivalents? wt vol Stunden?
+    Minuten? Sekunden? Tagen? Jahren? Grad Prozent Gew Gewichts\\w+ \\w*[Mm]etern? Litern? Mol mal
+    fach\\w* Teilen? fois heures? secondes? jours? ans degrés? \\w*mètres? parties? USD EUR VND
+    VNĐ JPY"""
 _MEASURE_AFTER = re.compile(
-    rf"(?:{_LINK}\d[\d.,]*+){{0,6}}[ -]?(?:{UNIT}|[%$€£¥₫]|× ?10|(?:{'|'.join(_MEASURES.split())})\b"
-    rf"|{'|'.join(SCALES.values())}|[倍個人名円回件本枚台点歳度秒分年日]|時間|以[上下内]|未満|程度"
+    rf"(?:{_LINK}\d[\d.,]*+){{0,6}}[ -]?(?:{UNIT}|[%$€£¥₫]|× ?10"
+    rf"|(?:{'|'.join(_MEASURES.split())})\b"
+    rf"|{'|'.join(SCALES.values())}"
+    "|[倍個人名円回件本枚台点歳度秒分年日]|時間|以[上下内]|未満|程度"
     "|[重質]量|原子|体積|容量|気圧|[ミキ][リロ]|メートル|センチ|ミクロン|グラム|リットル|モル|トン|ドル"
     "|ユーロ|パーセント|インチ|マイル)",
     re.IGNORECASE,
@@ -196,6 +199,10 @@ class AmountWriter:
         ) or (_LABEL_BEFORE.search(before) and not re.match(f" ?{UNIT}", text[end : end + 12])):
             return amount
         return target.group.join(groups) + (target.decimal + fraction if fraction else "")
+
+    def write_kanji(self, amount: str) -> str | None:
+        """Write ``三万五千`` in digits, for a target that does not count in myriads."""
+        return _write_scaled(kanji_value(amount), self._target) if self._rescales else None
 
     def _is_measured(self, text: str, before: str, end: int, groups: list[str]) -> bool:
         assert self._source.notation is not None

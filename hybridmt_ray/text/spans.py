@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from itertools import pairwise
 from typing import NamedTuple
 
 from hybridmt_ray.text.dates import DateFinder
@@ -45,6 +46,11 @@ _ENGLISH = "the of is are was were and with for from by this that which be has h
 _ASCII_WORDS = re.compile(rf"(?<![{LATIN}])[A-Za-z]++(?:,? [A-Za-z0-9]++(?![{LATIN}])){{2,}}")
 _ENGLISH_HINT = re.compile(f" (?:{_ENGLISH.replace(' ', '|')}) ")
 _HAN_RUN = re.compile(f"[{HAN}]+")
+_STRESSED_WORDS = (
+    "DO NOT NO AND OR ALL ANY THE OF IS AS TO IN FOR MUST MAY ONLY NEVER NOTE STOP OPEN ERROR "
+    "NICHT UND ODER NUR KEIN ALLE NE PAS ET OU NON LE LA DE"
+)
+_UNPRONOUNCEABLE = re.compile("[^AEIOU]{5}")
 _JOINERS = frozenset("-/:.~〜–−+*^_·×'")
 _KINDS = {kind.name.lower(): kind for kind in Kind}
 
@@ -76,8 +82,8 @@ def overlay(spans: list[Span], winners: list[Span]) -> list[Span]:
 class SpanFinder:
     """Finds the protected spans of normalised text in one language."""
 
-    def __init__(self, source: Language, target: Language) -> None:
-        self._source, self._target = source, target
+    def __init__(self, source: Language, target: Language, translated: frozenset[str]) -> None:
+        self._source, self._target, self._translated = source, target, translated
         self._amounts, self._dates = AmountWriter(source, target), DateFinder(source, target)
         self._pattern, self._hint = span_pattern(source, target), hint_pattern(source)
 
@@ -87,15 +93,20 @@ class SpanFinder:
         position = last_rewritten = 0
         while hint := self._hint.search(text, position):
             if self._source.spaced:
-                position = max(position, text.rfind(" ", position, hint.start()) + 1)
+                # The word before the hinted one too, which may be the x of "x = 3".
+                position = max(position, text.rfind(" ", position, max(hint.start() - 2, 0)) + 1)
             else:
-                position = max(position, hint.start() - 4)
+                position = max(position, hint.start() - 7)
             match = self._pattern.search(text, position)
             if match is None:
                 break
             start, position = match.span()
             name, output = match.lastgroup, match[0]
-            if name == "count":
+            if name == "count" or (name == "words" and self._is_translatable(match)):
+                continue
+            if name == "kanji":
+                if written := self._amounts.write_kanji(output):
+                    spans.append(Span(start, position, Kind.NUMBER, written))
                 continue
             if name == "number":
                 first, last = match.span("amount")
@@ -112,13 +123,26 @@ class SpanFinder:
             spans.append(Span(start, position, _KINDS.get(name or "", Kind.CODE), output))
         if self._source.code == "vi" and _ENGLISH_HINT.search(text):
             spans = overlay(spans, _english_passages(text))
-        if spans and (dates := self._dates.find(text)):
-            written = [
+        if (spans or "元年" in text) and (dates := self._dates.find(text)):
+            dated = [
                 Span(start, end, Kind.NUMBER if target.isdigit() else Kind.TERM, target, source)
                 for start, end, source, target in dates
             ]
-            spans = overlay(spans, written)
+            spans = overlay(spans, dated)
         return spans
+
+    def _is_translatable(self, match: re.Match[str]) -> bool:
+        """Whether a name is one that the corpus translates, or just a word in capitals."""
+        word = match[0]
+        if word in self._translated:
+            return True
+        if not self._source.latin or len(word) == 1 or not word.isupper():
+            return False
+        if self._source.code == "vi":
+            return bool(VIETNAMESE_ASCII_SYLLABLE.fullmatch(word))
+        if len(word) > 5:
+            return not _UNPRONOUNCEABLE.search(word)
+        return word in _STRESSED_WORDS.split()
 
     def merge(self, text: str, spans: list[Span]) -> list[Span]:
         """Join spans that make one expression, so that no engine can reorder its parts."""
@@ -147,13 +171,12 @@ class SpanFinder:
         # An unknown Japanese word stays apart from its numeral, which engines place well.
         if _HAN_RUN.match(text, left.end - 1) and right.kind in (Kind.NUMBER, Kind.NUMERALS):
             return False
-        return not gap or gap in _JOINERS
+        return not gap or gap in _JOINERS or (gap == "・" and left.kind is right.kind is Kind.CODE)
 
 
 def _joined(text: str, group: list[Span]) -> Span:
     output = group[0].output + "".join(
-        text[left.end : right.start] + right.output
-        for left, right in zip(group, group[1:], strict=False)
+        text[left.end : right.start] + right.output for left, right in pairwise(group)
     )
     kinds = {span.kind for span in group}
     kind = kinds.pop() if len(kinds) == 1 else Kind.OPAQUE if Kind.OPAQUE in kinds else Kind.CODE

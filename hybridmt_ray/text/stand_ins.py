@@ -32,7 +32,15 @@ _ENDING_UNIT = re.compile(rf"(?<=[\d万億]) ?{UNIT}$")
 class StandIns:
     """Chooses the stand-ins of one segment."""
 
-    def __init__(self, text: str, spans: list[Span], alphabet: frozenset[str], source: Language):
+    def __init__(
+        self,
+        text: str,
+        spans: list[Span],
+        source: Language,
+        alphabet: frozenset[str],
+        target_alphabet: frozenset[str] | None,
+    ) -> None:
+        self._target_alphabet = target_alphabet
         self._text, self._spans, self._alphabet, self._source = text, spans, alphabet, source
         self._numbers, self._labels = self._unused(True), self._unused(False)
 
@@ -40,9 +48,11 @@ class StandIns:
         """Give the text an engine reads, the target it must write, and whether that is a term."""
         output = span.output
         if span.kind is Kind.TERM:
-            if self._is_known(output):
-                source = span.source or self._text[span.start : span.end]
-                return (source if self._is_known(source) else output), output, True
+            source = span.source or self._text[span.start : span.end]
+            if not self._is_known(source):
+                source = next(self._labels)
+            if self._target_alphabet is None or self._target_alphabet.issuperset(output):
+                return source, output, True
             shown = next(self._labels)
         elif len(output) <= _LONGEST_SHOWN[span.kind] and self._is_known(output):
             shown = output

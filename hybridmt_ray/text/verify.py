@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 from hybridmt_ray.text.languages import LETTER, UNSPACED_LETTER, Language, language
 from hybridmt_ray.text.locate import BLOT, NUMBER_BLOT, find_alone, locate, wanted_targets
@@ -41,6 +42,7 @@ _MARKUP = re.compile(
 _MARKUP_SIGN = re.compile(r"[<>&%{}_]|://|www\.")
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 _ORDINARY_WORDS = re.compile("[A-Za-z][a-z ]*")
+_ACCENTED = re.compile("[À-ÖØ-öø-\u024f\u1e00-\u1eff]")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 
 
@@ -60,6 +62,7 @@ class _Source:
         slack = 6 * max(1.0, length_ratio) ** 0.5
         self.shortest = fixed + 0.38 * expected - slack / 2
         self.longest = fixed + 2.2 * expected + 3 * slack
+        self.needs_words = expected >= 2 and not any(term for *_, term in segment.constraints)
         self.numbers = _DIGITS.findall(self.free)
         self.unique = [
             target
@@ -80,7 +83,7 @@ class _Source:
     def loops(self) -> bool:
         """A source that repeats itself may be translated by a text that does."""
         words = self.free.lower().split() if self._language.spaced else list(self.free)
-        pairs = Counter(zip(words, words[1:], strict=False))
+        pairs = Counter(pairwise(words))
         return max(pairs.values(), default=0) >= 3 or bool(
             find_loop(self.free, self._language.spaced)
         )
@@ -149,7 +152,7 @@ class Verifier:
             lacking = self._lacking_numbers(source, locate(text, source.wanted)[1])
             required = Segment(segment.text, (*segment.constraints, *lacking))
             mended = mend(required, text, lambda rest: self._faults(source, rest), self._target)
-            if mended is not None and LETTER.search(mended):
+            if mended is not None and any(map(str.isalnum, mended)):
                 return mended
         # Nothing of the translation is usable. The source at least loses nothing.
         text = segment.text
@@ -171,24 +174,31 @@ class Verifier:
             found += [fault.flag for fault in self._faults(source, rest)]
         if source.numbers and self._lacking_numbers(source, rest):
             found.append("missing_number")
-        if not LETTER.search(text) and not any(map(str.isdigit, text)):
+        has_words = LETTER.search(rest)
+        if not has_words and not any(map(str.isalnum, text)):
             return [*found, "blank"]
-        if len(text) < source.shortest:
+        if len(text) < source.shortest or (not has_words and source.needs_words):
             found.append("too_short")
         elif len(text) > source.longest:
             found.append("too_long")
         if find_loop(rest, self._target.spaced) and not source.loops:
             found.append("loop")
-        if source.longest_word in text and self._is_copy(source, rest):
+        if self._is_copy(source, rest):
             found.append("copied")
         return found
 
     def _is_copy(self, source: _Source, rest: str) -> bool:
-        if self._source.code == self._target.code or not source.letters:
-            return False
-        if self._target.spaced and not self._source.spaced:
-            return len(UNSPACED_LETTER.findall(rest)) > 0.8 * len(source.letters)
-        return _NOT_LETTERS.sub("", rest).lower() == source.letters
+        if self._source.spaced == self._target.spaced:
+            if source.longest_word not in rest or self._source.code == self._target.code:
+                return False
+        elif not UNSPACED_LETTER.search(rest):
+            # Letters with accents are no Japanese, whichever word they come from.
+            if self._target.spaced or _ACCENTED.search(rest):
+                return not self._target.spaced and bool(source.letters)
+        else:
+            copied = len(UNSPACED_LETTER.findall(rest)) if self._target.spaced else 0
+            return copied > 0 and copied > 0.8 * len(source.letters)
+        return _NOT_LETTERS.sub("", rest).lower() == source.letters != ""
 
     def _lacking_numbers(self, source: _Source, rest: str) -> list[Constraint]:
         """The numbers without a constraint that are there neither in digits nor in words."""

@@ -1,5 +1,7 @@
 """Splitting and protecting, then joining and restoring."""
 
+# ruff: noqa: SIM905
+
 import pickle
 import re
 from functools import cache
@@ -42,10 +44,6 @@ def verifier(source, target):
 
 def echo(layout):
     return layout.assemble([segment.text for segment in layout.segments])
-
-
-def bare(text, lang):
-    return normalize("".join(normalize(text, lang).split()), lang)
 
 
 @seeded

@@ -1,0 +1,112 @@
+"""Measure what protection costs in BLEU, and what a glossary of 200 terms gains.
+
+    python benchmarks/safety_bleu.py SYSTEM CORPUS [--reverse] [--glossary]
+
+The glossary is drawn from CORPUS itself: pairs of phrases that always occur together there.
+"""
+
+import argparse
+import csv
+import random
+import re
+import tempfile
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from hybridmt_ray import System
+from hybridmt_ray.corpus.parallel import read_pairs
+from hybridmt_ray.options import Options
+from hybridmt_ray.scoring.corpus import corpus_bleu
+from hybridmt_ray.text.glossary import Glossary
+from hybridmt_ray.text.normalize import normalize
+from hybridmt_ray.text.words import split_words
+
+TERMS = 200
+
+
+def phrases(text: str, lang: str) -> set[str]:
+    """Runs of kanji and katakana in Japanese, and of two to four words elsewhere."""
+    text = normalize(text, lang)
+    if lang == "ja":
+        return set(re.findall("[一-龥ァ-ヶー]{2,}", text))
+    words = split_words(text.lower(), lang)
+    runs = (words[at : at + size] for size in (2, 3, 4) for at in range(len(words) - size + 1))
+    return {" ".join(run) for run in runs if all(map(str.isalpha, run))}
+
+
+def draw_terms(pairs: list[tuple[str, str]], langs: tuple[str, str]) -> list[tuple[str, str]]:
+    """Pair phrases that occur in exactly the same rows, two or more, and have no rival."""
+    sides = []
+    for side, lang in enumerate(langs):
+        rows = defaultdict(list)
+        for number, pair in enumerate(pairs):
+            for phrase in phrases(pair[side], lang):
+                rows[phrase].append(number)
+        by_rows = defaultdict(list)
+        for phrase, numbers in rows.items():
+            by_rows[tuple(numbers)].append(phrase)
+        longest = {numbers: max(sorted(found), key=len) for numbers, found in by_rows.items()}
+        sides.append({n: p for n, p in longest.items() if all(q in p for q in by_rows[n])})
+    shared = sorted(numbers for numbers in sides[0].keys() & sides[1].keys() if len(numbers) >= 2)
+    random.Random(0).shuffle(shared)
+    shared.sort(key=lambda numbers: -min(len(numbers), 3))
+    return [(sides[0][numbers], sides[1][numbers]) for numbers in shared[:TERMS]]
+
+
+def share_present(required: list[Counter[str]], translations: list[str]) -> str:
+    present = sum(
+        min(count, text.lower().count(term))
+        for terms, text in zip(required, translations, strict=True)
+        for term, count in terms.items()
+    )
+    total = sum(terms.total() for terms in required)
+    return f"{present} of {total} terms ({present / total:.1%})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("system")
+    parser.add_argument("corpus")
+    parser.add_argument("--reverse", action="store_true")
+    parser.add_argument("--engines", default="smt,nmt,hybrid")
+    parser.add_argument("--glossary", action="store_true")
+    arguments = parser.parse_args()
+    system = System.load(arguments.system)
+    langs = system.languages(Options(reverse=arguments.reverse))
+    pairs = list(read_pairs(arguments.corpus, *langs))
+    sources, references = map(list, zip(*pairs, strict=True))
+
+    def run(options: Options) -> tuple[list[str], str]:
+        results = system.translate_rows(sources, options)
+        texts = [result.text for result in results]
+        flagged = sum(bool(result.flags) for result in results)
+        return texts, f"BLEU {corpus_bleu(texts, references, langs[1]):.2f}, {flagged} flagged"
+
+    print(f"{langs[0]} to {langs[1]}, {len(pairs)} rows")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "terms.csv")
+        if arguments.glossary:
+            terms = draw_terms(pairs, langs)
+            with path.open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file).writerows([langs, *terms])
+            glossary = Glossary(terms, *langs)
+            required = [
+                Counter(span.output.lower() for span in glossary.find(normalize(text, langs[0])))
+                for text in sources
+            ]
+        for engine in arguments.engines.split(","):
+            options = Options(engine=engine, reverse=arguments.reverse)
+            print(f"{engine}, protection off: {run(replace(options, protect=False))[1]}")
+            texts, score = run(options)
+            print(f"{engine}, protection on: {score}")
+            if arguments.glossary:
+                guided, score = run(replace(options, glossary=str(path)))
+                print(
+                    f"{engine}, {len(terms)} entries: {score}, {share_present(required, guided)}, "
+                    f"against {share_present(required, texts)} without"
+                )
+
+
+if __name__ == "__main__":
+    main()
