@@ -56,9 +56,7 @@ def _may_be_header(head: Sequence[Row], position: int) -> bool:
     return not above[-1] or max(above) < _filled(head[position])
 
 
-def split_header(
-    head: Sequence[Row], request: Request, location: str
-) -> tuple[list[str], int] | None:
+def split_header(head: Sequence[Row], request: Request, location: str) -> tuple[list[str], int]:
     """The column names, and the position of the first row of data."""
     position = find_header(head, request)
     if position is not None:
@@ -71,7 +69,7 @@ def split_header(
             request.target_lang,
         )
         return [request.source_lang, request.target_lang], 0
-    return None
+    raise request.missing_columns(likely_header(head), location)
 
 
 def _is_bare_term_list(head: Sequence[Row]) -> bool:

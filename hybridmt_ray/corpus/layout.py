@@ -44,6 +44,11 @@ class Delivered(NamedTuple):
     engine: str | None
     flags: str
 
+    @property
+    def is_new(self) -> bool:
+        """Whether this run made a translation for the row."""
+        return bool(self.translation) and self.engine != KEPT_ENGINE
+
 
 @dataclass(frozen=True)
 class Layout:

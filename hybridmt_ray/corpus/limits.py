@@ -8,7 +8,7 @@ MAX_TEXT_CHARACTERS = 1_000_000
 MAX_RECORD_CHARACTERS = 16_000_000
 """Of one line or cell, whatever it holds."""
 MAX_NESTING = 64
-"""Of JSON values and of inline codes."""
+"""Of a JSON record."""
 MAX_WORKBOOK_BYTES = 2_000_000_000
 """Of a workbook once unpacked."""
 

@@ -63,12 +63,6 @@ def check_fits(output: str, request: Request, rows: int, longest_text: int) -> N
             )
 
 
-def write_part(table: pa.Table, location: str) -> None:
-    """Write one Parquet file, whole or not at all."""
-    with storage.atomic_path(location) as draft:
-        pq.write_table(table, draft, compression="zstd")
-
-
 def read_part(location: str) -> pa.Table:
     return pq.ParquetFile(pa.py_buffer(storage.read_bytes(location))).read(use_threads=False)
 

@@ -38,11 +38,7 @@ def read(source: Source, request: Request, usual: str) -> Iterator[pa.Table]:
     dialect = _find_dialect(opening, request, usual)
     rows = _parse(chain(opening, lines), dialect, source, request)
     head = list(islice(rows, grids.HEADER_ROWS))
-    cells = [row for _, row in head]
-    found = grids.split_header(cells, request, source.location)
-    if found is None:
-        raise request.missing_columns(grids.likely_header(cells), source.location)
-    header, start = found
+    header, start = grids.split_header([row for _, row in head], request, source.location)
     yield from grids.to_tables(header, _checked(chain(head[start:], rows), len(header), source))
 
 
