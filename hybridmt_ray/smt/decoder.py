@@ -137,7 +137,9 @@ def _decode(
             offsets[total + 1], decoded.firsts[sentence + 1] = offsets[total], total + 1
             continue
         collect_options(tables, weights, limits, source, sentence, room)
-        goal = search_sentence(tables, weights, limits, origins, room, search)
+        goal = search_sentence(
+            tables, weights, limits, source.guide, sentence, origins, room, search
+        )
         budget = (PATIENCE * (wanted - 1) + 3) * len(origins)
         suffixes, seen = all_paths.suffixes[:budget], all_paths.seen[: 2 * budget]
         paths = _Paths(suffixes, all_paths.heap, seen, all_paths.chosen)

@@ -28,13 +28,21 @@ class SmtEngine:
         return cls(load_model(Path(folder), source_lang, target_lang), preset)
 
     def translate(
-        self, segments: Sequence[Segment], n: int = 1, *, strict: bool = False
+        self,
+        segments: Sequence[Segment],
+        n: int = 1,
+        *,
+        strict: bool = False,
+        hints: Sequence[Sequence[str]] | None = None,
     ) -> list[list[Candidate]]:
-        """Give each segment up to ``n`` distinct candidates. The search is always strict."""
+        """Give each segment up to ``n`` distinct candidates. The search is always strict.
+
+        ``hints`` has other translations of each segment, whose n-grams earn a bonus.
+        """
         model, results = self.model, []
         for first in range(0, len(segments), BATCH):
             batch = segments[first : first + BATCH]
-            source, texts = encode(model, batch)
+            source, texts = encode(model, batch, (hints or ())[first : first + BATCH])
             decoded = decode(model.tables, model.weights, self.limits, source, n)
             words, offsets = decoded.translations.words, decoded.translations.offsets.tolist()
             firsts, scores = decoded.firsts.tolist(), decoded.scores.tolist()

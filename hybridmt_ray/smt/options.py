@@ -18,6 +18,7 @@ from hybridmt_ray.smt.features import (
     WORDS,
 )
 from hybridmt_ray.smt.hashing import SEED, extend, find, span_key
+from hybridmt_ray.smt.language_model import LanguageModel, advance, new_cache
 from hybridmt_ray.smt.tables import Tables
 
 OPTION = np.dtype(
@@ -50,6 +51,8 @@ class Source(NamedTuple):
     """For each token, the number of the constraint it is part of, or -1."""
     required: Sentences
     """For each constraint, the target words."""
+    guide: LanguageModel
+    """Bonuses from ``hints.build_guide``."""
 
 
 class Limits(NamedTuple):
@@ -85,6 +88,7 @@ class Options(NamedTuple):
     tails: Array
     """The best estimate from each position to the end."""
     positions: Array
+    guide_cache: Array
 
 
 def new_options(longest: int, longest_required: int, limits: Limits) -> Options:
@@ -101,6 +105,7 @@ def new_options(longest: int, longest_required: int, limits: Limits) -> Options:
         np.zeros((longest + 1, limits.distortion + 2), np.float32),
         np.zeros(longest + 1, np.float32),
         np.zeros(limits.phrase_length, np.int32),
+        new_cache(1 << 11),
     )
 
 
@@ -148,8 +153,24 @@ def _begin(room: Options, count: int, start: int, stop: int, row: int, words: Ar
     return option
 
 
+@inline
+def follow_guide(
+    guide: LanguageModel, sentence: int, room: Options, state: int, word: int
+) -> tuple[Any, Any]:
+    """A word's bonus from the sentence's hints, and the state after it."""
+    return advance(guide, room.guide_cache, state if state else np.int32(sentence + 1), word)
+
+
 @step
-def _rate(tables: Tables, weights: Array, room: Options, count: int, first_of_span: int) -> None:
+def _rate(
+    tables: Tables,
+    weights: Array,
+    guide: LanguageModel,
+    sentence: int,
+    room: Options,
+    count: int,
+    first_of_span: int,
+) -> None:
     """Score the newest option and sort it into its span."""
     option, row = room.options[count], np.int64(room.options[count]["row"])
     length = option["last"] - option["first"]
@@ -173,6 +194,11 @@ def _rate(tables: Tables, weights: Array, room: Options, count: int, first_of_sp
         for index in range(8):
             room.orientations[count, index] = weights[BEFORE + index] * UNSEEN_ORIENTATIONS[index]
         guess = (weights[WORD_MODEL] + weights[CLASS_MODEL]) * UNSEEN_WORD * length
+    if len(guide.ngrams):
+        state = np.int32(0)
+        for word in room.words[option["first"] : option["last"]]:
+            bonus, state = follow_guide(guide, sentence, room, state, word)
+            guess += bonus
     option["score"], option["estimate"], option["signature"] = score, score + guess, signature
     place = count
     while (
@@ -213,7 +239,7 @@ def collect_options(
                     target = table.words[table.starts[row] :][: table.lengths[row]]
                     option = _begin(room, count, start, stop, row, target)
                     if not is_constrained or _claim(room, option, owners, required):
-                        _rate(tables, weights, room, count, first)
+                        _rate(tables, weights, source.guide, sentence, room, count, first)
                         count += 1
                         if count - first == limits.translations:
                             break
@@ -231,7 +257,7 @@ def collect_options(
                 elif is_copy:
                     room.words[option["first"]] = ~target[0]
                     room.shown[option["first"]] = ~origins[start]
-                _rate(tables, weights, room, count, first)
+                _rate(tables, weights, source.guide, sentence, room, count, first)
                 count += 1
             is_smallest = False
             room.spans[start, stop - start, 1] = count

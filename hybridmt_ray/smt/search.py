@@ -24,14 +24,14 @@ from hybridmt_ray.smt.features import (
     WORD_MODEL,
 )
 from hybridmt_ray.smt.hashing import bucket, extend
-from hybridmt_ray.smt.language_model import advance, new_cache
-from hybridmt_ray.smt.options import IMPOSSIBLE, Limits, Options
+from hybridmt_ray.smt.language_model import LanguageModel, advance, new_cache
+from hybridmt_ray.smt.options import IMPOSSIBLE, Limits, Options, follow_guide
 from hybridmt_ray.smt.tables import Tables
 
 HYPOTHESIS = np.dtype(
     [
         ("key", "<u8"),  # Equal keys have equal futures, so only the better goes on.
-        ("window", "<i8"),
+        ("window", "<i4"),
         ("gap", "<i4"),
         ("score", "<f4"),
         ("rank", "<f4"),  # The score plus the estimate for what is uncovered.
@@ -39,6 +39,7 @@ HYPOTHESIS = np.dtype(
         ("option", "<i4"),
         ("word_state", "<i4"),
         ("class_state", "<i4"),
+        ("guide_state", "<i4"),
         ("runner_up", "<i4"),  # The next best with this key, or 0.
     ]
 )
@@ -146,7 +147,7 @@ def _extend_hypothesis(
     """Queue an edge for each span that may come next."""
     hypothesis = search.hypotheses[number]
     previous, length = room.options[hypothesis["option"]], len(origins)
-    gap, window = np.int64(hypothesis["gap"]), hypothesis["window"]
+    gap, window = np.int64(hypothesis["gap"]), np.int64(hypothesis["window"])
     reach = min(gap + limits.distortion, length)
     future = hypothesis["rank"] - hypothesis["score"]
     # Going back to the first gap will cost too, so the rank pays for that at once.
@@ -200,6 +201,8 @@ def _extend_hypothesis(
 def _apply(
     tables: Tables,
     weights: Array,
+    guide: LanguageModel,
+    sentence: int,
     room: Options,
     search: Search,
     edge: Any,
@@ -210,25 +213,31 @@ def _apply(
     old, number = search.hypotheses[edge["hypothesis"]], room.ranked[edge["place"]]
     option = room.options[number]
     word_state, class_state = old["word_state"], old["class_state"]
-    of_words = of_classes = np.float32(0)
+    guide_state = old["guide_state"]
+    of_words = of_classes = bonus = np.float32(0)
     for place in range(option["first"], option["last"] + is_last):
         word = room.words[place] if place < option["last"] else np.int32(END)
         score, word_state = advance(tables.word_model, search.word_cache, word_state, word)
         of_words += score
         score, class_state = advance(tables.class_model, search.class_cache, class_state, word)
         of_classes += score
+        if len(guide.ngrams):
+            score, guide_state = follow_guide(guide, sentence, room, guide_state, word)
+            bonus += score
     score = edge["score"] + option["score"] + room.orientations[number, edge["orientation"]]
-    score += weights[WORD_MODEL] * of_words + weights[CLASS_MODEL] * of_classes
-    gap, window = cover(np.int64(old["gap"]), old["window"], option["start"], option["stop"])
+    score += weights[WORD_MODEL] * of_words + weights[CLASS_MODEL] * of_classes + bonus
+    gap, window = cover(
+        np.int64(old["gap"]), np.int64(old["window"]), option["start"], option["stop"]
+    )
     key = extend(option["signature"], np.int64(word_state) << 32 | class_state)
-    new["key"] = extend(key, window << 24 ^ gap)
+    new["key"] = extend(extend(key, window << 32 | gap), guide_state)
     if is_last:
         score += room.orientations[number, 4 + (MONOTONE if option["stop"] == gap else JUMP_RIGHT)]
         new["key"] = 0
     new["score"], new["rank"] = score, score + (np.float32(0) if is_last else edge["future"])
     new["gap"], new["window"], new["runner_up"] = gap, window, 0
     new["previous"], new["option"] = edge["hypothesis"], number
-    new["word_state"], new["class_state"] = word_state, class_state
+    new["word_state"], new["class_state"], new["guide_state"] = word_state, class_state, guide_state
 
 
 @inline
@@ -293,7 +302,14 @@ def _prune(limits: Limits, search: Search, members: int) -> int:
 
 @step
 def search_sentence(
-    tables: Tables, weights: Array, limits: Limits, origins: Array, room: Options, search: Search
+    tables: Tables,
+    weights: Array,
+    limits: Limits,
+    guide: LanguageModel,
+    sentence: int,
+    origins: Array,
+    room: Options,
+    search: Search,
 ) -> int:
     """Build the lattice of a sentence that is not empty, and give its best full hypothesis."""
     empty, start = search.hypotheses[0], np.int32(0)
@@ -302,6 +318,8 @@ def search_sentence(
     empty["class_state"] = advance(tables.class_model, search.class_cache, start, np.int32(BEGIN))[
         1
     ]
+    if len(guide.ngrams):
+        empty["guide_state"] = follow_guide(guide, sentence, room, start, np.int32(BEGIN))[1]
     for slot in range(len(search.slots)):
         search.slots[slot] = 0
     for stack in range(len(search.edges)):
@@ -328,15 +346,8 @@ def search_sentence(
                 continue
             edge = edges[number]
             search.levels[level] = edge["next"]
-            _apply(
-                tables,
-                weights,
-                room,
-                search,
-                edge,
-                search.hypotheses[count],
-                covered == len(origins),
-            )
+            new, is_last = search.hypotheses[count], covered == len(origins)
+            _apply(tables, weights, guide, sentence, room, search, edge, new, is_last)
             members = _recombine(search, count, first, members)
             count += 1
             edge["place"] += 1

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hybridmt_ray.smt.arrays import CODE, NAME, NUMBER, Array, frozen, pack
+from hybridmt_ray.smt.hints import build_guide
 from hybridmt_ray.smt.model import Model
 from hybridmt_ray.smt.options import Source
 from hybridmt_ray.smt.preordering import preorder
@@ -38,7 +39,9 @@ def _constrained(model: Model, text: str, constraint: Constraint) -> tuple[list[
     return ([NAME], required) if constraint.is_term and required else ([CODE], [CODE])
 
 
-def encode(model: Model, segments: Sequence[Segment]) -> Encoded:
+def encode(
+    model: Model, segments: Sequence[Segment], hints: Sequence[Sequence[str]] = ()
+) -> Encoded:
     """Tokenize and preorder. Every number and code becomes a constraint if it is not one yet."""
     vocabulary, known = model.source, model.source.source_ids.get
     sentences, texts = [], []
@@ -77,7 +80,9 @@ def encode(model: Model, segments: Sequence[Segment]) -> Encoded:
     owner_of[owned] = owners
     joined = (owner_of >= 0) & (np.diff(owner_of, prepend=-1) == 0)
     origins = preorder(model.preorderer, packed, joined)
-    return Encoded(Source(packed, origins, owner_of, pack(required)), texts)
+    return Encoded(
+        Source(packed, origins, owner_of, pack(required), build_guide(model.target, hints)), texts
+    )
 
 
 def write(model: Model, text: str, tokens: list[str], translation: Array) -> str:
