@@ -24,6 +24,8 @@ class Direction:
     engines: list[str]
     alphabet: str
     """The source characters that every engine knows."""
+    translated_names: list[str]
+    """Acronyms and codes that the corpus translates, and which are therefore not protected."""
     length_ratio: float
     """Target characters per source character in the training corpus."""
     fitted: dict[str, Any] = field(default_factory=dict)

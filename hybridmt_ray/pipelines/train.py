@@ -22,6 +22,7 @@ from hybridmt_ray.pipelines.train_draft import Draft, open_draft, refuse_existin
 from hybridmt_ray.selection.examples import Examples
 from hybridmt_ray.steps.fitting import fit_direction
 from hybridmt_ray.system import System, available_cores
+from hybridmt_ray.text.names import translated_names
 from hybridmt_ray.text.normalize import normalize
 
 logger = logging.getLogger(__name__)
@@ -168,7 +169,8 @@ def _direction(folder: Path, pairs: Pairs, settings: Settings, side: int) -> Dir
                 target,
             )
     ratio = sum(len(pair[1 - side]) for pair in pairs) / sum(len(pair[side]) for pair in pairs)
-    return Direction(source, target, engines, "".join(sorted(alphabet)), ratio)
+    names = translated_names(((pair[side], pair[1 - side]) for pair in pairs), source)
+    return Direction(source, target, engines, "".join(sorted(alphabet)), sorted(names), ratio)
 
 
 def _fit_selector(system: System, dev: Sequence[tuple[str, str]]) -> None:

@@ -55,8 +55,14 @@ class Toolkit:
 
             terms = read_terms(self.options.glossary, *self.languages, self.options.encoding)
             glossary = Glossary(terms, *self.languages)
-        alphabet = frozenset(self.direction.alphabet)
-        return Preparer(*self.languages, alphabet, glossary, self.options.protect)
+        return Preparer(
+            *self.languages,
+            frozenset(self.direction.alphabet),
+            glossary,
+            self.options.protect,
+            target_alphabet=frozenset(self.opposite.alphabet),
+            translated_names=frozenset(self.direction.translated_names),
+        )
 
     @cached_property
     def memory(self) -> Memory | None:
