@@ -2,6 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each batch's memory back, only to fault it in again for the next.
+
+    It keeps blocks up to the size of the largest that it has seen freed, to a limit of 32 MiB.
+    """
+    np.empty(31 << 20, np.uint8)
+
 
 def by_length(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
     """Indices, longest first, in batches that hold at most ``tokens`` once padded.

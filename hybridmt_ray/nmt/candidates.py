@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 
-from hybridmt_ray.engine import Candidate
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hybridmt_ray.engine import Candidate, Scores
 from hybridmt_ray.nmt.vocabulary import Pieces, Tokens
 
 BEAMS = {"fast": 2, "default": 4, "best": 6}
@@ -10,6 +13,12 @@ STRICT_BEAMS = {"fast": 4, "default": 6, "best": 8}
 
 Found = list[tuple[Tokens, float]]
 """A sentence's translations, best first: tokens, and log-probability normalised for length."""
+
+
+def named_scores(rows: ArrayLike) -> Scores:
+    """From each pair's log-probability, count of tokens with the end token, and worst token."""
+    columns = np.asarray(rows, np.float32).reshape(-1, 3).T
+    return dict(zip(("log_probability", "tokens", "least"), columns, strict=True))
 
 
 def distinct(candidates: Iterable[Candidate], n: int) -> list[Candidate]:

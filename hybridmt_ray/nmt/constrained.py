@@ -8,7 +8,6 @@ and near the length limit it may write nothing else, so every sentence finishes.
 The network and the choice of likely tokens run on the device; the rules run here, on text.
 """
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,10 +15,11 @@ import torch
 
 from hybridmt_ray.engine import Candidate
 from hybridmt_ray.nmt.decoding import Begin
-from hybridmt_ray.nmt.demands import Demand, Move, Speller, joins
+from hybridmt_ray.nmt.demands import Move, Speller
 from hybridmt_ray.nmt.search import barring
 from hybridmt_ray.nmt.stored import Direction
-from hybridmt_ray.nmt.vocabulary import Pieces, Tokens
+from hybridmt_ray.nmt.vocabulary import Tokens
+from hybridmt_ray.text.locate import runs_together
 from hybridmt_ray.text.segment import Segment
 
 _PRICES = (3.0, 6.0, 1.0, 3.0, 10.0, 1.5)
@@ -28,7 +28,6 @@ _DEAREST_TOKEN = 6.0
 """A demanded token costs at most this much in the final ranking. Every translation has to pay for
 it, and a long one must not win by spreading that cost thinner."""
 _FREE = -1
-_OPEN_NUMBER = re.compile(r"\d[.,]?$")
 
 
 class Draft(NamedTuple):
@@ -56,37 +55,25 @@ Option = tuple[float, int, int, int, "Move | int"]
 """Score, tokens owed, the parent's slot, and a demand with its move or _FREE with a token."""
 
 
-def _loops(tokens: tuple[int, ...], free_tokens: int, allowance: int) -> bool:
-    """Whether the free tokens end in a repetition: thrice if it is short, and else twice."""
-    for period in range(1, min(free_tokens // 2, 24) + 1):
+def _repetition(tokens: tuple[int, ...], free_tokens: int) -> tuple[int, ...]:
+    """The repetition that the free tokens end in: three rounds if they are short, else two."""
+    for period in range(1, free_tokens // 2 + 1):
         if tokens[-1] == tokens[-1 - period]:
-            span = period * (max(allowance, 2 if period < 4 else 1))
+            span = period * (2 if period < 4 else 1)
             if span + period <= free_tokens and tokens[-span:] == tokens[-span - period : -period]:
-                return True
-    return False
-
-
-def _repetitions(source: Tokens) -> int:
-    """The most times in a row that the source itself says something."""
-    most = 1
-    for period in range(1, min(len(source) // 2, 24) + 1):
-        run = 0
-        for token, earlier in zip(source[period:], source, strict=False):
-            run = run + 1 if token == earlier else 0
-            if run >= most * period:
-                most += 1
-    return most
+                return tokens[-span - period :]
+    return ()
 
 
 class _Sentence:
     """The search for one segment."""
 
     def __init__(
-        self, source: Tokens, demands: list[Demand], side: Pieces, direction: Direction, beam: int
+        self, source: Tokens, segment: Segment, speller: Speller, direction: Direction, beam: int
     ) -> None:
-        self.demands, self.side, self.beam = demands, side, beam
+        self.demands = demands = speller.demands(segment)
+        self.source, self.side, self.beam = segment.text, speller.side, beam
         self.penalty = direction.length_penalty
-        self.allowance = _repetitions(source)
         owed = sum(d.times * d.spelling.needed[0] for d in demands if d.required)
         self.limit = (
             direction.steps(len(source))
@@ -135,51 +122,47 @@ class _Sentence:
                 options.append((draft.score + gain, owed, slot, index, move))
         return options
 
-    def _spells_demand(self, draft: Draft, added: str) -> bool:
-        """Whether free text would complete a demand, which only the demand's own moves may."""
-        for demand, left in zip(self.demands, draft.left, strict=True):
-            if demand.exact or (left and demand.required):
-                start = len(draft.text) - len(demand.target) + 1
-                text = draft.text + added
-                found = text.find(demand.target, max(start, 0))
-                if found >= 0 and not (
-                    found and joins(text[found - 1]) and joins(demand.target[0])
-                ):
-                    after = text[found + len(demand.target) :][:1]
-                    if not (after and joins(after) and joins(demand.target[-1])):
-                        return True
-        return False
+    def _may_add(self, text: str, added: str, left: tuple[int, ...], after_demand: bool) -> bool:
+        """Free text may not run into a demand, nor spell one: only the demand's own moves may."""
+        if (after_demand and runs_together(text, added)) or (added[0] == " " == text[-1:]):
+            return False
+        return not any(
+            demand.is_completed(text, added)
+            for demand, times in zip(self.demands, left, strict=True)
+            if demand.exact or (times and demand.required)
+        )
 
     def _write_freely(self, draft: Draft, token: int, score: float) -> Draft | None:
         added, tokens = self.side.spellings[token], (*draft.tokens, token)
-        if added == " " and draft.text.endswith(" "):
+        if not self._may_add(draft.text, added, draft.left, draft.free_from == len(draft.text)):
             return None
-        if draft.free_from == len(draft.text) > 0 and joins(draft.text[-1]) and joins(added[0]):
-            return None
-        if _loops(tokens, draft.free_tokens + 1, self.allowance):
-            return None
-        if self._spells_demand(draft, added):
+        repeated = _repetition(tokens, draft.free_tokens + 1)
+        if repeated and self.side.decode(repeated) not in self.source:
             return None
         return Draft(
             draft.text + added, tokens, score, draft.forgiven, draft.left, draft.owed,
             _FREE, 0, draft.free_from, draft.free_tokens + 1,
         )  # fmt: skip
 
-    def _write_demand(self, draft: Draft, index: int, move: Move, score: float, owed: int) -> Draft:
-        text, left, target = draft.text, draft.left, self.demands[index].target
-        forgiven = draft.forgiven + max(0.0, draft.score - score - _DEAREST_TOKEN)
+    def _write_demand(
+        self, draft: Draft, index: int, move: Move, score: float, owed: int
+    ) -> Draft | None:
+        text, left = draft.text, draft.left
         if draft.demand == _FREE:
+            if move.lead and not self._may_add(text, move.lead, left, draft.free_from == len(text)):
+                return None
             left = (*left[:index], left[index] - 1, *left[index + 1 :])
-            if text and (
-                (joins(text[-1]) and joins(move.text[0]))
-                or (move.text[0].isdigit() and _OPEN_NUMBER.search(text[-2:]))
-            ):
+            text += move.lead
+            if runs_together(text, self.demands[index].target):
                 text += " "
         text += move.text
+        if move.trail and not self._may_add(text, move.trail, left, True):
+            return None
         tokens = (*draft.tokens, move.token)
-        if move.offset < len(target):
+        forgiven = draft.forgiven + max(0.0, draft.score - score - _DEAREST_TOKEN)
+        if move.offset < len(self.demands[index].target):
             return Draft(text, tokens, score, forgiven, left, owed, index, move.offset)
-        return Draft(text, tokens, score, forgiven, left, owed, free_from=len(text) - move.trail)
+        return Draft(text + move.trail, tokens, score, forgiven, left, owed, free_from=len(text))
 
     def _finish(self, draft: Draft, score: float) -> None:
         length = len(draft.tokens) + 1
@@ -213,7 +196,7 @@ class _Sentence:
                 taken.add((slot, index, step))
                 parent = self.drafts[slot]
                 if isinstance(step, Move):
-                    draft: Draft | None = self._write_demand(parent, index, step, score, owed)
+                    draft = self._write_demand(parent, index, step, score, owed)
                 elif step == self.side.end:
                     self._finish(parent, score)
                     continue
@@ -251,10 +234,7 @@ def constrained_search(
 ) -> list[list[Candidate]]:
     """The finished translations of each (source, segment), best first."""
     side = speller.side
-    sentences = [
-        _Sentence(source, speller.demands(segment), side, direction, beam)
-        for source, segment in batch
-    ]
+    sentences = [_Sentence(source, segment, speller, direction, beam) for source, segment in batch]
     steps = max(sentence.limit for sentence in sentences)
     decoding = begin([source for source, _ in batch], beam, steps)
     latest, device = decoding.start, decoding.start.device

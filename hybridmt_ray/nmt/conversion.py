@@ -19,7 +19,7 @@ from hybridmt_ray.nmt.vocabulary import END, UNKNOWN, Vocabulary
 POSITIONS = 4096
 """The longest source or translation that a converted model holds."""
 
-_REVISION = 1  # Of this conversion: a change here must not find older entries in the cache.
+_REVISION = 3  # Of this conversion: a change here must not find older entries in the cache.
 
 
 def fingerprint(model_folder: Path) -> str:
@@ -100,11 +100,15 @@ def convert(model_folder: Path, output: Path, quantization: str = "int8") -> Non
                 )
     table = weights["target_embedding"]
     spec.encoder.embeddings[0].weight = weights.get("source_embedding", table)
-    spec.decoder.embeddings.weight = spec.decoder.projection.weight = table
-    spec.decoder.projection.bias = weights["output_bias"]
+    # CTranslate2 remembers where the start, end and barred tokens were in its first shortlist.
+    # They get the lowest numbers and are on every shortlist, so that they never move.
+    target = vocabulary.target
+    order = list(dict.fromkeys([*target.reserved, vocabulary.start, *range(len(table))]))
+    spec.decoder.embeddings.weight = spec.decoder.projection.weight = table[order]
+    spec.decoder.projection.bias = weights["output_bias"][order]
 
     spec.register_source_vocabulary(vocabulary.source.pieces)
-    spec.register_target_vocabulary(vocabulary.target.pieces)
+    spec.register_target_vocabulary([target.pieces[token] for token in order])
     spec.config.bos_token = spec.config.decoder_start_token = vocabulary.target.pieces[
         vocabulary.start
     ]
@@ -119,11 +123,9 @@ def convert(model_folder: Path, output: Path, quantization: str = "int8") -> Non
 
 
 def _write_shortlist(shortlist: Path, vocabulary: Vocabulary, output: Path) -> None:
-    needed: dict[int, list[str]] = {}
+    read, written = vocabulary.source.pieces, vocabulary.target.pieces
+    needed = {"": [written[token] for token in vocabulary.target.reserved]}
     for source, target in np.load(shortlist).tolist():
-        needed.setdefault(source, []).append(vocabulary.target.pieces[target])
-    lines = (
-        f"{vocabulary.source.pieces[source]}\t{' '.join(targets)}\n"
-        for source, targets in needed.items()
-    )
+        needed.setdefault(read[source], []).append(written[target])
+    lines = (f"{source}\t{' '.join(targets)}\n" for source, targets in needed.items())
     output.write_bytes("".join(lines).encode())

@@ -3,22 +3,17 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import combinations
 from typing import NamedTuple
 
 from hybridmt_ray.nmt.vocabulary import Pieces
+from hybridmt_ray.text.locate import BLOT, find_alone, lower_in_place, runs_together
 from hybridmt_ray.text.segment import Segment
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-_UNSPACED_SCRIPTS = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]"
-)
-
-
-@lru_cache(maxsize=1 << 16)
-def joins(character: str) -> bool:
-    """Whether two such characters side by side would read as one word or number."""
-    return character.isalnum() and not _UNSPACED_SCRIPTS.match(character)
+_LONGEST_PIECE = 24
 
 
 class Move(NamedTuple):
@@ -26,12 +21,12 @@ class Move(NamedTuple):
 
     token: int
     text: str
-    """What it adds to the translation. The target's part is verbatim, whatever the token is."""
+    """The part of the target that it stands for: verbatim, even if the token is unknown."""
     offset: int
     """How much of the target has been written afterwards."""
-    lead: int = 0
-    trail: int = 0
-    """How many characters of ``text`` come before the target, and how many after it."""
+    lead: str = ""
+    trail: str = ""
+    """What else the token spells, before the target and after it."""
 
 
 class Spelling(NamedTuple):
@@ -49,6 +44,16 @@ class Demand(NamedTuple):
     """False for a number of the source that no constraint covers: it may be written."""
     exact: bool
     """It must not be written more often either."""
+
+    def is_completed(self, text: str, added: str) -> bool:
+        """Whether ``added`` would finish the target, in either letter case if it is not exact."""
+        whole, target = text[-len(self.target) - 1 :] + added, self.target
+        if not self.exact:
+            whole, target = lower_in_place(whole), lower_in_place(target)
+        earliest = max(0, len(whole) - len(added) - len(target) + 1)
+        if whole.find(target, earliest) < 0:
+            return False
+        return find_alone(BLOT * earliest + whole[earliest:], target, whole=whole) >= 0
 
 
 class Speller:
@@ -68,51 +73,44 @@ class Speller:
         return [token for text, token in self.tokens.items() if _NUMBER.search(text)]
 
     @cached_property
-    def _overlaps(self) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-        """For some text, what precedes it in longer pieces, and what follows it."""
-        before: dict[str, list[str]] = {}
-        after: dict[str, list[str]] = {}
+    def _surroundings(self) -> dict[str, list[tuple[str, str]]]:
+        """For some text, what comes before and after it in each longer piece that holds it."""
+        around: dict[str, list[tuple[str, str]]] = {}
         for text in self.tokens:
-            for cut in range(1, len(text)):
-                head, tail = text[:cut], text[cut:]
-                if joins(head[-1]) and joins(tail[0]):
-                    continue
-                if not _NUMBER.search(head):
-                    before.setdefault(tail, []).append(head)
-                if not _NUMBER.search(tail):
-                    after.setdefault(head, []).append(tail)
-        return before, after
+            cuts = [at for at in range(len(text) + 1) if not runs_together(text[:at], text[at:])]
+            for start, end in combinations(cuts, 2):
+                lead, trail = text[:start], text[end:]
+                if (lead or trail) and not _NUMBER.search(lead + trail):
+                    around.setdefault(text[start:end], []).append((lead, trail))
+        return around
+
+    def _moves(self, target: str, start: int, is_term: bool) -> Iterator[Move]:
+        for end in range(start + 1, min(len(target), start + _LONGEST_PIECE) + 1):
+            part = target[start:end]
+            forms = [part, unicodedata.normalize("NFKC", part)]
+            if is_term and start == 0:  # The model may expect it to open the sentence, or not to.
+                forms.append(part[0].swapcase() + part[1:])
+            for form in dict.fromkeys(forms):
+                if form in self.tokens:
+                    yield Move(self.tokens[form], part, end)
+                if start == 0 or end == len(target):
+                    for lead, trail in self._surroundings.get(form, ()):
+                        if (start == 0 or not lead) and (end == len(target) or not trail):
+                            yield Move(self.tokens[lead + form + trail], part, end, lead, trail)
 
     def _spell(self, target: str, is_term: bool) -> Spelling:
-        before, after = self._overlaps
         moves: list[list[Move]] = [[] for _ in target]
         needed = [0] * (len(target) + 1)
         unknown_until = len(target)
         for start in reversed(range(len(target))):
-            here = moves[start]
-            for end in range(start + 1, min(len(target), start + 24) + 1):
-                part = target[start:end]
-                piece = part if part in self.tokens else unicodedata.normalize("NFKC", part)
-                if piece in self.tokens:
-                    here.append(Move(self.tokens[piece], part, end))
-            if here:
+            here = moves[start] = list(self._moves(target, start, is_term))
+            # Moves with other text around them may be refused, so none is counted on.
+            offsets = [move.offset for move in here if not move.lead and not move.trail]
+            if offsets:
                 unknown_until = start
             else:
                 here.append(Move(self.side.unknown, target[start:unknown_until], unknown_until))
-            needed[start] = 1 + min(needed[move.offset] for move in here)
-            if is_term:
-                rest = target[start:]
-                here.extend(
-                    Move(self.tokens[rest + tail], rest + tail, len(target), trail=len(tail))
-                    for tail in after.get(rest, ())
-                )
-        for end in range(1, min(len(target), 24) + 1):
-            part = target[:end]
-            moves[0].extend(
-                Move(self.tokens[head + part], head + part, end, lead=len(head))
-                for head in before.get(part, ())
-                if is_term or head == " "
-            )
+            needed[start] = 1 + min(needed[offset] for offset in offsets or [unknown_until])
         return Spelling(moves, needed)
 
     def demands(self, segment: Segment) -> list[Demand]:
@@ -129,7 +127,7 @@ class Speller:
                 times,
                 self.spell(target, target not in spans),
                 required=True,
-                exact=target in spans and target not in free_text,
+                exact=target in spans and find_alone(free_text, target) < 0,
             )
             for target, times in Counter(constraint.target for constraint in listed).items()
         ]

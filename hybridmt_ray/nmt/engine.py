@@ -11,6 +11,7 @@ import ctranslate2
 
 from hybridmt_ray.engine import Candidate, Engine, Scores
 from hybridmt_ray.errors import UserError
+from hybridmt_ray.nmt.batching import keep_freed_memory
 from hybridmt_ray.nmt.candidates import BEAMS, STRICT_BEAMS, Found, distinct, spelled
 from hybridmt_ray.nmt.conversion import fingerprint
 from hybridmt_ray.nmt.quantized import Quantized
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from hybridmt_ray.nmt.network import Network
 
 _SEGMENTS_AT_ONCE = 16_384
+_PAIRS_WORTH_LOADING_TORCH = 256
 
 
 def _uses_gpu(device: Device) -> bool:
@@ -41,6 +43,7 @@ class _Model:
     def __init__(self, folder: Path, name: str, gpu: bool, threads: int) -> None:
         self.folder, self.name, self.gpu, self.threads = folder, name, gpu, threads
         self.vocabulary = Vocabulary.load(folder)
+        keep_freed_memory()
 
     @cached_property
     def quantized(self) -> Quantized:
@@ -117,10 +120,23 @@ class NmtEngine:
 
     def _search(self, sources: list[Tokens], n: int) -> list[Found]:
         beam = max(n, BEAMS[self.preset])
-        if self.model.gpu or not Quantized.holds(self.direction, max(sources, key=len)):
+        if self.model.gpu or not Quantized.holds(self.direction.steps(max(map(len, sources)))):
             return self.model.network.search(self.direction, sources, beam, n)
         return self.model.quantized.search(self.direction, sources, beam, n)
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> Scores:
         """``log_probability`` in all, ``tokens`` with the end token, and the ``least`` token's."""
+        if not self.model.gpu and not self._trees_pay(pairs):
+            vocabulary = self.model.vocabulary
+            sources = vocabulary.encode_sources([pair[0] for pair in pairs], self.direction.tag)
+            targets = vocabulary.target.encode([pair[1] for pair in pairs])
+            if Quantized.holds(max(map(len, sources + targets), default=0)):
+                return self.model.quantized.score(sources, targets)
         return self.model.network.score(self.direction, pairs)
+
+    def _trees_pay(self, pairs: Sequence[tuple[str, str]]) -> bool:
+        """torch is slower by the token than CTranslate2, but shares a source among its pairs."""
+        sources = len({source for source, _ in pairs})
+        if len(pairs) < 2 * sources + _PAIRS_WORTH_LOADING_TORCH:
+            return False
+        return self.model.network.model.dtype.itemsize == 2 or len(pairs) >= 8 * sources

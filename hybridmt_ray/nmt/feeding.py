@@ -115,7 +115,7 @@ class Feed:
                 targets = [lesson.targets[index] for index in indices[chosen]]
                 pairs += zip(
                     self.vocabulary.encode_sources(sources, lesson.tag, sharpness),
-                    self.vocabulary.target.encode(targets, None),
+                    self.vocabulary.target.encode(targets),
                     strict=True,
                 )
             indices = indices - len(lesson.sources)

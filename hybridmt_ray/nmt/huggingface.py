@@ -1,17 +1,17 @@
 """Any other Hugging Face translator (M2M-100, NLLB, mBART, T5), under our own searches."""
 
+import inspect
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 import transformers
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 
 from hybridmt_ray.engine import Candidate, Scores
-from hybridmt_ray.nmt.candidates import BEAMS, STRICT_BEAMS, Found, distinct, spelled
+from hybridmt_ray.nmt.candidates import BEAMS, STRICT_BEAMS, Found, distinct, named_scores, spelled
 from hybridmt_ray.nmt.constrained import constrained_search
 from hybridmt_ray.nmt.decoding import padded
 from hybridmt_ray.nmt.demands import Speller
@@ -60,6 +60,8 @@ class _Decoder:
         self.encoded = encoded.last_hidden_state.repeat_interleave(beam, 0)
         self.mask = mask.repeat_interleave(beam, 0)
         self.cache: Any = None
+        renamed = "cache" in inspect.signature(model.forward).parameters  # Model by model.
+        self.cache_argument = "cache" if renamed else "past_key_values"
         self.start = torch.full((len(sources), beam), prefix[-1], device=model.device)
         for token in prefix[:-1]:
             self.advance(torch.full_like(self.start, token))
@@ -69,8 +71,8 @@ class _Decoder:
             encoder_outputs=BaseModelOutput(self.encoded),
             attention_mask=self.mask,
             decoder_input_ids=tokens.reshape(-1, 1),
-            past_key_values=self.cache,
             use_cache=True,
+            **{self.cache_argument: self.cache},
         )
         self.cache = output.past_key_values
         return output.logits[:, -1]
@@ -175,5 +177,4 @@ class HuggingFaceEngine:
             return torch.stack([scores.sum(1), (labels >= 0).sum(1), scores.amin(1)], 1).tolist()
 
         lengths = [max(map(len, pair)) for pair in zip(sources, targets, strict=True)]
-        rated = np.array(in_batches(rate, lengths, self.batch_tokens), np.float32).reshape(-1, 3)
-        return dict(zip(("log_probability", "tokens", "least"), rated.T, strict=True))
+        return named_scores(in_batches(rate, lengths, self.batch_tokens))

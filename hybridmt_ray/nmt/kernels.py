@@ -25,7 +25,7 @@ def attend_to_ancestors(queries: Tensor, keys: Tensor, values: Tensor, ancestors
 
 
 def best_tokens(logits: Tensor, barred: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The ``count`` best (log-probabilities, tokens) of each row of ``logits``, [rows, V].
+    """The ``count`` best (log-probabilities, tokens) of each row of ``logits``, in any order.
 
     ``barred`` is [V]: minus infinity for tokens that may not be chosen, else zero. They still
     count in the softmax, so that search scores equal forced scores.

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from hybridmt_ray.engine import Candidate, Scores
-from hybridmt_ray.nmt.candidates import Found
+from hybridmt_ray.nmt.candidates import Found, named_scores
 from hybridmt_ray.nmt.constrained import constrained_search
 from hybridmt_ray.nmt.decoding import CachedDecoder
 from hybridmt_ray.nmt.demands import Speller
@@ -25,7 +25,7 @@ from hybridmt_ray.text.segment import Segment
 Result = TypeVar("Result")
 
 _CPU_SEARCH_TOKENS = 2048
-_CPU_SCORING_TOKENS = 1024
+_CPU_SCORING_TOKENS = 768
 _MOST_GPU_TOKENS = 1 << 17
 
 
@@ -120,4 +120,4 @@ class Network:
                 starts = np.cumsum(lengths[held]) - lengths[held]
                 total[held] = np.add.reduceat(scores, starts)
                 least[held] = np.minimum.reduceat(scores, starts)
-        return {"log_probability": total, "tokens": lengths.astype(np.float32), "least": least}
+        return named_scores(np.stack([total, lengths, least], 1))

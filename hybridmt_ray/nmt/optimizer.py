@@ -12,6 +12,7 @@ from hybridmt_ray.nmt.transformer import Transformer
 
 _MOMENTUM = 0.95
 _ADAM_BETAS = (0.9, 0.98)
+_ADAM_RATE = 2.0  # Times Muon's.
 _AVERAGED_SHARE = 1 / 20  # The average looks back over about this share of the updates so far.
 
 
@@ -92,7 +93,7 @@ class Optimizer:
                 momentum.lerp_(gradient, 1 - first)
                 self.variance.lerp_(gradient.square(), 1 - second)
                 spread = (self.variance / (1 - second**step)).sqrt_().add_(1e-9)
-                weights.addcdiv_(momentum, spread, value=-rate * ADAM / (1 - first**step))
+                weights.addcdiv_(momentum, spread, value=-rate * _ADAM_RATE / (1 - first**step))
             else:
                 momentum.lerp_(gradient, 1 - _MOMENTUM)
                 ahead = gradient.lerp(momentum, _MOMENTUM).to(self.working.dtype)
@@ -104,6 +105,3 @@ class Optimizer:
         self.average.lerp_(self.weights, 1 / (1 + (step - 1) * _AVERAGED_SHARE))
         self.working.copy_(self.weights)
         self.gradient.zero_()
-
-
-ADAM = 1.0

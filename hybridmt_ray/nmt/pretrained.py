@@ -124,7 +124,7 @@ def _check_declared(name: str, role: str, declared: object, lang: str) -> None:
 def _direction(
     name: str, model: Any, tokenizer: Any, source: str, target: str, folder: str
 ) -> Direction:
-    pieces = tokenizer.get_vocab()
+    pieces = [*tokenizer.get_vocab(), *getattr(tokenizer, "lang_token_to_id", ())]
     tag = source_code = target_token = None
     tasks = {
         match.groups(): parameters.get("prefix", "").strip()

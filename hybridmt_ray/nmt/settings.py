@@ -37,12 +37,12 @@ class NmtSettings:
     r_drop: float | None = None
     """The weight of R-Drop's divergence between two dropped-out passes. 0 makes one pass."""
     subword_sampling: float | None = None
-    """The share of sentences that are split into pieces at random on each pass."""
+    """The share of sources that are split into pieces at random on each pass."""
     batch_tokens: int | None = None
     """Target positions per update, over all workers."""
     learning_rate: float | None = None
     """The peak rate. It warms up, then falls to zero as the minutes or epochs run out."""
-    weight_decay: float = 0.1
+    weight_decay: float = 0.2
     """Decoupled decay of the weight matrices."""
     epochs: float | None = None
     """The most passes over the corpus, if the minutes last that long."""

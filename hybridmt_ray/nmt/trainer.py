@@ -7,10 +7,10 @@ optimizer's buffers and the progress.
 import copy
 import json
 import math
-import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from time import monotonic, process_time
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,6 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, distributed
 
-from hybridmt_ray.nmt.adaptation import length_limit
 from hybridmt_ray.nmt.course import Course
 from hybridmt_ray.nmt.devices import fast_dtype
 from hybridmt_ray.nmt.feeding import Batch, Feed, Lesson
@@ -27,7 +26,7 @@ from hybridmt_ray.nmt.network import Network
 from hybridmt_ray.nmt.optimizer import Optimizer
 from hybridmt_ray.nmt.packing import Packed, forced_states
 from hybridmt_ray.nmt.transformer import Transformer
-from hybridmt_ray.nmt.validation import LENGTH_PENALTIES, Statistics, dev_statistics
+from hybridmt_ray.nmt.validation import LENGTH_PENALTIES, Statistics, dev_statistics, length_limit
 from hybridmt_ray.nmt.vocabulary import Vocabulary
 from hybridmt_ray.scoring.corpus import bleu_from, bleu_statistics
 
@@ -133,7 +132,7 @@ class Trainer:
         """Train to the end, pausing after each validation so that a checkpoint can be saved."""
         progress, recipe = self.progress, self.recipe
         batches = self.feed.batches(*progress.position)
-        clock, cpu_clock = time.monotonic(), time.process_time()
+        clock, cpu_clock = monotonic(), process_time()
         if self.course.weights and not progress.validations:
             self._validate()  # So that fine-tuning can never leave a model worse on dev.
         while not progress.finished:
@@ -152,7 +151,7 @@ class Trainer:
                 self.optimizer.update(rate, progress.updates)
 
                 # Summed, so that every worker decides alike when to validate and to stop.
-                now, cpu_now = time.monotonic(), time.process_time()
+                now, cpu_now = monotonic(), process_time()
                 spent = self._summed([now - clock, cpu_now - cpu_clock, pairs]).tolist()
                 clock, cpu_clock = now, cpu_now
                 progress.seconds += spent[0] / self.workers

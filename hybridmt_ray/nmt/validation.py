@@ -8,13 +8,23 @@ from numpy.typing import NDArray
 from hybridmt_ray.nmt.candidates import BEAMS
 from hybridmt_ray.nmt.feeding import Lesson
 from hybridmt_ray.nmt.network import Network
-from hybridmt_ray.nmt.stored import Direction
+from hybridmt_ray.nmt.stored import SPARE_TOKENS, Direction
+from hybridmt_ray.nmt.vocabulary import Vocabulary
 
 LENGTH_PENALTIES = (1.0, 1.25, 0.75, 1.5, 2.0)
 """The first of equals wins."""
 
 Statistics = Callable[[Sequence[str], Sequence[str], str], NDArray[np.int64]]
 """(translations, references, language) to a row of BLEU counts per sentence."""
+
+
+def length_limit(vocabulary: Vocabulary, lesson: Lesson) -> float:
+    """Target tokens per source token that real translations almost never pass."""
+    read = np.array(list(map(len, vocabulary.encode_sources(lesson.sources, lesson.tag))))
+    written = np.array(list(map(len, vocabulary.target.encode(lesson.targets))))
+    usual = written.sum() / read.sum()
+    rare = np.quantile((written - SPARE_TOKENS) / read, 0.999)
+    return round(float(max(1.6 * usual, min(rare, 3 * usual), 1.5)), 2)
 
 
 def dev_statistics(

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import sentencepiece
 
+from hybridmt_ray.text.normalize import primary_language
+
 SPACE = "▁"
 """How a piece spells a space."""
 
@@ -15,9 +17,9 @@ _ALWAYS_KNOWN = string.ascii_letters + string.digits + string.punctuation
 
 
 def _mark_words(text: str, lang: str) -> str:
-    from hybridmt_ray.text.words import language_of, split_words
+    from hybridmt_ray.text.words import split_words
 
-    code = language_of(lang)
+    code = primary_language(lang)
     return " ".join(_BOUNDARY.join(split_words(part, code, True)) for part in text.split())
 
 

@@ -1,0 +1,48 @@
+"""A language pair that a Transformer learns in seconds, and small models around it."""
+
+import random
+
+import torch
+
+from hybridmt_ray.nmt.settings import NmtSettings
+from hybridmt_ray.nmt.shape import Shape
+from hybridmt_ray.nmt.transformer import Transformer
+
+LANGS = ("en", "ja")
+THINGS = {
+    "shaft": "軸",
+    "gear": "歯車",
+    "cover": "蓋",
+    "spring": "ばね",
+    "valve": "弁",
+    "plate": "板",
+}
+VERBS = {"holds": "保持する", "turns": "回す", "pushes": "押す", "lifts": "上げる"}
+SETTINGS = NmtSettings(
+    width=64, feed_forward=128, encoder_layers=1, decoder_layers=1, batch_tokens=512, dropout=0.0
+)
+
+
+def sentences(count, seed):
+    draw = random.Random(seed)
+    pairs = []
+    for _ in range(count):
+        (one, first), (other, second) = draw.sample(sorted(THINGS.items()), 2)
+        verb, ending = draw.choice(sorted(VERBS.items()))
+        number = draw.choice(["", str(draw.randrange(1, 10))])
+        source = " ".join(f"the {one} {number} {verb} the {other}.".split())
+        pairs.append((source, f"{first}{number}は{second}を{ending}。"))
+    return pairs
+
+
+def random_model(vocabulary, seed=0, **changes):
+    """Untrained, with peaked and varied predictions and a fair chance of ending."""
+    torch.manual_seed(seed)
+    size = len(vocabulary.target.pieces)
+    model = Transformer(Shape(size, size, 24, 2, 48, 2, 2, **changes)).eval()
+    with torch.no_grad():
+        for name, weight in model.named_parameters():
+            if "layers" in name and weight.ndim == 2:
+                weight.mul_(4)
+        model.output_bias[vocabulary.target.end] = 3
+    return model
