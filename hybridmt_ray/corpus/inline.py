@@ -43,7 +43,7 @@ class Tagged:
 
         literal = {int(tag.strip("</gx>")) for tag in _TAG.findall(words) if len(tag) < 16}
         numbers = (number for number in count(1) if number not in literal)
-        tags = {}
+        tags: dict[int, str] = {}
         for first, last in _pair_up(pieces).items():
             number = next(numbers)
             self._numbers.setdefault(_identity(pieces[first], last), []).append(number)
@@ -59,7 +59,7 @@ class Tagged:
         """A target's text, with this source's tags. A code that the source lacks is left out."""
         pieces = list(_flatten(element))
         numbers = {identity: iter(found) for identity, found in self._numbers.items()}
-        tags = {}
+        tags: dict[int, str] = {}
         for first, last in _pair_up(pieces).items() if numbers else ():
             if number := next(numbers.get(_identity(pieces[first], last), iter(())), None):
                 tags |= _tags(number, first, last)

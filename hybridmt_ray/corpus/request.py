@@ -45,7 +45,10 @@ class Request:
         if self.columns:
             found = [self.find_named(names, column) for column in self.columns]
         elif self.purpose == "translate":
-            found = [self._source(names) or _first_of(names, _SOURCE_NAMES)]
+            by_language, by_role = self._source(names), _first_of(names, _SOURCE_NAMES)
+            # "id", "no" and "ja_id" are language tags too, but more often number the rows.
+            is_doubtful = by_role and fold(by_language or "").endswith(("id", "no"))
+            found = [by_role if is_doubtful else by_language or by_role]
         else:
             found = [self._source(names), self._target(names)]
             if found[0] and not found[1]:

@@ -1,35 +1,22 @@
-"""Cutting the input into shards that any worker can read.
-
-Each input file is streamed once into a staged copy: a run of self-contained, compressed Arrow
-streams, one per shard. So a shard of any format is one ranged read, every row has been checked
-before translation starts, and workers need no access to the input itself.
-"""
+"""Planning the shards of an input, and reading one on any worker."""
 
 import base64
-import hashlib
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 import pyarrow as pa
 
 from hybridmt_ray import storage
 from hybridmt_ray.corpus import schemas
 from hybridmt_ray.corpus.layout import Layout
-from hybridmt_ray.corpus.limits import BATCH_ROWS, MAX_TEXT_CHARACTERS
+from hybridmt_ray.corpus.limits import BATCH_ROWS
 from hybridmt_ray.corpus.output import check_fits, check_output
-from hybridmt_ray.corpus.registry import find_sources, read_tables
-from hybridmt_ray.corpus.request import Request, describe_columns
+from hybridmt_ray.corpus.registry import find_sources
+from hybridmt_ray.corpus.request import Request
 from hybridmt_ray.corpus.sources import Source
-from hybridmt_ray.corpus.values import texts_of
+from hybridmt_ray.corpus.staging import Stager, open_input, safe_name
 from hybridmt_ray.errors import UserError
-
-SHARD_CHARACTERS = 400_000
-"""Of text to translate, so that a shard of claims takes no longer than one of sentences."""
-STAGING_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -48,7 +35,7 @@ class Shard:
 
     @property
     def name(self) -> str:
-        return f"{_safe_name(self.file)}-{self.index:06d}"
+        return f"{safe_name(self.file)}-{self.index:06d}"
 
 
 class PlannedFile(NamedTuple):
@@ -67,53 +54,6 @@ class PlannedFile(NamedTuple):
     @property
     def rows(self) -> int:
         return sum(shard.rows for shard in self.shards)
-
-
-class Stager(NamedTuple):
-    """Makes staged copies, each with an index that spares reading an unchanged file again."""
-
-    folder: str
-    request: Request
-    reference_column: str | None
-    shard_rows: int
-
-    def path(self, source: Source, ending: str) -> str:
-        return storage.join(self.folder, _safe_name(source.name) + ending)
-
-    def index(self, source: Source) -> dict[str, Any]:
-        location = self.path(source, ".json")
-        known = storage.read_json(location) if storage.exists(location) else {}
-        return known if known.get("made_from") == self._origin(source) else self.stage(source)
-
-    def stage(self, source: Source) -> dict[str, Any]:
-        digest = source.digest()
-        columns, tables = _open(source, self.request, self.reference_column)
-        texts = columns[: len(self.request.columns) or 1]
-        schema, shards, rows, longest = None, [], 0, 0
-        storage.remove(self.path(source, ".json"))
-        with storage.atomic_path(self.path(source, ".arrows")) as draft, draft.open("wb") as sink:
-            for table in tables:
-                surveyed = schemas.survey(table)
-                schema = surveyed if schema is None else schemas.unify([schema, surveyed])
-                lengths = _text_lengths(table, texts, source, rows)
-                for piece in _cut(table, lengths, self.shard_rows):
-                    shards.append([rows, len(piece), sink.tell(), sink.write(_serialise(piece))])
-                    rows += len(piece)
-                longest = max([longest, *map(max, lengths)])
-        assert schema is not None
-        index = {
-            "made_from": self._origin(source),
-            "digest": digest,
-            "columns": columns,
-            "schema": base64.b64encode(schema.serialize()).decode(),
-            "longest_text": longest,
-            "shards": shards,
-        }
-        storage.write_json(self.path(source, ".json"), index)
-        return index
-
-    def _origin(self, source: Source) -> str:
-        return repr((STAGING_VERSION, storage.absolute(source.location), *source[2:], *self[1:]))
 
 
 class Plan(NamedTuple):
@@ -149,7 +89,7 @@ def check_request(
     """Refuse what can be refused from the first rows of the first file. Writes nothing."""
     request = Request(source_lang, target_lang, "translate", encoding, tuple(columns))
     sources, request = _find_input(input, (output,), request, reference_column)
-    _open(sources[0], request, reference_column)
+    open_input(sources[0], request, reference_column)
 
 
 def plan_shards(
@@ -169,7 +109,7 @@ def plan_shards(
     request = Request(source_lang, target_lang, "translate", encoding, tuple(columns))
     sources, request = _find_input(input, (output, staging), request, reference_column)
     stager = Stager(storage.absolute(staging), request, reference_column, shard_rows)
-    indexes = [stager.index(source) for source in sources]
+    indexes = [stager.index_of(source) for source in sources]
     files = tuple(map(_planned, sources, indexes, [stager] * len(sources)))
 
     names = indexes[0]["columns"]
@@ -218,72 +158,8 @@ def _find_input(
     if reference_column and len(request.columns) > 1:
         raise UserError("--reference-column needs exactly one column to translate. Name just one.")
     sources = find_sources(input, request.source_lang, exclude=written)
-    sources.sort(key=lambda source: _safe_name(source.name) + "-")
+    sources.sort(key=lambda source: safe_name(source.name) + "-")
     return sources, replace(request, rewrite=check_output(output, sources, request))
-
-
-def _open(
-    source: Source, request: Request, reference_column: str | None
-) -> tuple[tuple[str, ...], Iterator[pa.Table]]:
-    """The file's names for the columns to translate and then the reference, and its tables."""
-    tables = (_with_partitions(table, source) for table in read_tables(source, request))
-    first = next(tables)
-    columns = request.require_columns(first, source.location)
-    if reference_column:
-        reference = request.find_named(first.column_names, reference_column)
-        if reference is None and not len(first):
-            reference = reference_column
-            first = first.append_column(reference, pa.nulls(0))
-        if reference is None or reference in columns:
-            raise UserError(
-                f"{source.location} has no column {reference_column!r} besides the one to "
-                f"translate. {describe_columns(first.column_names)} Check --reference-column."
-            )
-        columns += (reference,)
-    return columns, chain([first], tables)
-
-
-def _with_partitions(table: pa.Table, source: Source) -> pa.Table:
-    """A partitioned data set keeps some columns in its folders' names, as in ``year=2024/``."""
-    for name, value in re.findall(r"([^/=]+)=([^/]*)/", source.name):
-        if name not in table.column_names:
-            text = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-            table = table.append_column(name, pa.repeat(pa.scalar(text, pa.string()), len(table)))
-    return table
-
-
-def _text_lengths(
-    table: pa.Table, columns: Sequence[str], source: Source, first_row: int
-) -> list[tuple[int, ...]]:
-    """By row, the length of each text to translate."""
-    texts = [texts_of(table[name]) for name in columns if name in table.column_names]
-    lengths = [[len(text or "") for text in column] for column in texts] or [[0] * len(table)]
-    for column in lengths:
-        if (longest := max(column, default=0)) > MAX_TEXT_CHARACTERS:
-            raise UserError(
-                f"{source.location}, row {first_row + column.index(longest) + 1}: the text has "
-                f"{longest:,} characters and the limit is {MAX_TEXT_CHARACTERS:,}. Split the row."
-            )
-    return list(zip(*lengths, strict=True))
-
-
-def _cut(table: pa.Table, lengths: list[tuple[int, ...]], max_rows: int) -> Iterator[pa.Table]:
-    start = characters = 0
-    for row, length in enumerate(map(sum, lengths)):
-        if row - start == max_rows or characters >= SHARD_CHARACTERS:
-            yield table.slice(start, row - start)
-            start, characters = row, 0
-        characters += length
-    if len(table):
-        yield table.slice(start)
-
-
-def _serialise(table: pa.Table) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
-    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
-        writer.write_table(table)
-    return sink.getvalue()
 
 
 def _planned(source: Source, index: dict[str, Any], stager: Stager) -> PlannedFile:
@@ -309,8 +185,3 @@ def _input_schema(sources: list[Source], indexes: list[dict[str, Any]]) -> pa.Sc
             )
         surveyed.append(pa.schema(fields, schema.metadata))
     return schemas.for_texts(schemas.unify(surveyed), indexes[0]["columns"], sources[0].location)
-
-
-def _safe_name(name: str) -> str:
-    readable = re.sub(r"[^\w.-]", "_", name).encode()[:160].decode(errors="ignore")
-    return f"{readable}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -116,7 +116,7 @@ def test_a_workbook_as_people_lay_it_out(deliver, tmp_path):
     workbook.active.append(["Notes on this delivery"])
     sheets = {
         "May": [["Claims"], [], [None, "ID", "VI", "filed"], [None, 7, "van", date(2024, 5, 1)]],
-        "June": [["ID", "vi", "filed"], [], ["A-8", 12, None]],
+        "June": [["ID", "vi", "filed"], [], ["A-8", 12, None], [9, "=van"]],
         "Old": [["vi"], ["hidden"]],
     }
     for title, rows in sheets.items():
@@ -131,4 +131,5 @@ def test_a_workbook_as_people_lay_it_out(deliver, tmp_path):
         ("ID", "VI", "filed", "sheet", "translation"),
         ("007", "van", datetime(2024, 5, 1), "May", "[van]"),
         ("A-8", 12, None, "June", "[12]"),
+        (9, "=van", None, "June", "[=van]"),
     ]

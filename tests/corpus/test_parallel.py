@@ -78,6 +78,7 @@ def test_a_folder_or_glob_joins_files_in_name_order(save, tmp_path):
         ({"c.vi": "a\nb\n", "c.ja": "一\n"}, "c", r"has 2 lines but .* has 1"),
         ({"c.txt": "a\n"}, "c.txt", "holds one language"),
         ({"c.docx": "PK"}, "c.docx", r"\.docx files cannot be read"),
+        ({"c.csv": "```csv\nvi,ja\na,b\n```"}, "c.csv", "code fence"),
         ({"c.csv": ""}, "c.csv", "is empty"),
         ({"c.csv": "en,ja\na,b\n"}, "c.csv", "columns are: en, ja"),
         ({"c.csv": "from,to,a,b\nvi,ja,van,弁\n"}, "c.csv", "columns are: from, to"),

@@ -35,6 +35,18 @@ def test_one_giant_row_group_is_cut_and_needs_the_input_no_more(plan, tmp_path):
     assert texts(planned) == rows
 
 
+@pytest.mark.parametrize("group_rows", [50, 20_000])
+def test_shards_are_even_whatever_the_row_groups_and_dictionaries(plan, tmp_path, group_rows):
+    rows = [f"van {number}" for number in range(6000)]
+    table = pa.table({"vi": rows, "title": pa.array(rows).dictionary_encode()})
+    pq.write_table(table, tmp_path / "in.parquet", row_group_size=group_rows)
+    planned = plan(tmp_path / "in.parquet")
+    assert [shard.rows for shard in planned.shards] == [2000] * 3
+    titles = shards.read_shard(planned.shards[2], planned.layout)["title"]
+    assert titles.to_pylist() == rows[4000:]
+    assert len(titles.chunk(0).dictionary) == 2000
+
+
 def test_long_rows_make_short_shards(plan, save):
     planned = plan(save("claims.txt", ("x" * 5000 + "\n") * 200))
     assert [shard.rows for shard in planned.shards] == [80, 80, 40]
@@ -93,6 +105,7 @@ def test_types_may_change_late_in_a_file(deliver, save):
     ("name", "content", "options", "expected"),
     [
         ("in.csv", "text,Vi\na,b\n", {}, ["b"]),
+        ("in.csv", "vi_id,text\n1,b\n", {}, ["b"]),
         ("in.csv", "source,text\nweb,b\n", {}, ["b"]),
         ("in.csv", "Source,Patent Office\n\nid,year,text\n1,2024,b\n", {}, ["b"]),
         ("in.csv", "id,Claim\n1,b\n", {"columns": ["claim"]}, ["b"]),

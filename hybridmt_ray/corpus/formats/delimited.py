@@ -35,6 +35,8 @@ def read(source: Source, request: Request, usual: str) -> Iterator[pa.Table]:
     opening = list(islice(lines, grids.HEADER_ROWS))
     if not any(map(str.strip, opening)):
         raise UserError(f"{source.location} is empty: it has no header. Export it again.")
+    if opening[0].startswith("```"):
+        raise UserError(f"{source.location}, line 1: a Markdown code fence. Delete both fences.")
     dialect = _find_dialect(opening, request, usual)
     rows = _parse(chain(opening, lines), dialect, source, request)
     head = list(islice(rows, grids.HEADER_ROWS))

@@ -40,6 +40,7 @@ def _parse(line: str, source: Source, number: int) -> dict[str, Any]:
             to_json(record).encode()
     except json.JSONDecodeError as error:
         problem = f"not JSON ({error.msg}, column {error.colno}). Write one whole object per line"
+        problem += ", with no array around them" * line.startswith("[")
     except UnicodeEncodeError:
         problem = "a \\u escape is half of a surrogate pair. Complete or remove it"
     except ValueError:

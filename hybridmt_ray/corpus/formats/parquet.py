@@ -25,17 +25,35 @@ def read(source: Source, request: Request) -> Iterator[pa.Table]:
             file = pq.ParquetFile(stream, buffer_size=READ_BYTES, pre_buffer=False)
             if len(set(file.schema_arrow.names)) < len(file.schema_arrow):
                 raise UserError(f"{source.location} has two columns of one name. Rename one.")
-            if not file.metadata.num_rows:
-                yield file.schema_arrow.empty_table()
-            for batch in file.iter_batches(_batch_rows(file.metadata), use_threads=False):
-                batch.validate(full=True)
-                yield pa.Table.from_batches([batch])
+            yield from _even_tables(file)
         except (pa.ArrowInvalid, OSError) as error:
             if isinstance(error, OSError) and storage.is_remote(source.location):
                 raise  # The store may be down, and the file sound.
             raise UserError(
                 f"{source.location} is not a whole, valid Parquet file. Export or copy it again."
             ) from None
+
+
+def _even_tables(file: pq.ParquetFile) -> Iterator[pa.Table]:
+    """With a dictionary column, pyarrow ends a batch at every row group, however small."""
+    rows = _batch_rows(file.metadata)
+    waiting = file.schema_arrow.empty_table()
+    for batch in file.iter_batches(rows, use_threads=False):
+        batch.validate(full=True)
+        table = pa.table(list(map(_compact, batch.columns)), schema=waiting.schema)
+        waiting = pa.concat_tables([waiting, table]) if len(waiting) else table
+        if len(waiting) >= rows:
+            yield waiting.slice(0, rows)
+            waiting = waiting.slice(rows)
+    if len(waiting) or not file.metadata.num_rows:
+        yield waiting
+
+
+def _compact(column: pa.Array) -> pa.Array:
+    """A batch comes with its row group's whole dictionary, which may be most of the file."""
+    if pa.types.is_dictionary(column.type) and len(column.dictionary) > BATCH_ROWS:
+        return column.dictionary_decode().dictionary_encode().cast(column.type)
+    return column
 
 
 def _batch_rows(metadata: pq.FileMetaData) -> int:

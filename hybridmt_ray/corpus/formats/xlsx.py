@@ -5,7 +5,7 @@ import math
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain, islice
@@ -39,7 +39,7 @@ _DAMAGED = (zipfile.BadZipFile, SyntaxError, KeyError, IndexError, ValueError, T
 def read(source: Source, request: Request) -> Iterator[pa.Table]:
     with source.open() as stream:
         try:
-            yield from _read_sheets(_load(stream, source), source, request)
+            yield from _read_sheets(stream, source, request)
         except _DAMAGED:
             raise UserError(
                 f"{source.location} is not an .xlsx workbook, or is damaged, or has a password. "
@@ -47,7 +47,7 @@ def read(source: Source, request: Request) -> Iterator[pa.Table]:
             ) from None
 
 
-def _load(stream: BinaryIO, source: Source) -> Any:
+def _load(stream: BinaryIO, source: Source, *, results: bool) -> Any:
     import openpyxl
 
     with zipfile.ZipFile(stream) as archive:
@@ -56,14 +56,21 @@ def _load(stream: BinaryIO, source: Source) -> Any:
                 f"{source.location} unpacks to over {MAX_WORKBOOK_BYTES:,} bytes. Save it as CSV."
             )
     with warnings.catch_warnings(action="ignore"):  # About styles and extensions, never values.
-        return openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=results, keep_links=False)
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # Some writers state too few rows, and openpyxl would stop there.
+    return book
 
 
-def _read_sheets(workbook: Any, source: Source, request: Request) -> Iterator[pa.Table]:
+def _read_sheets(stream: BinaryIO, source: Source, request: Request) -> Iterator[pa.Table]:
     """Every visible sheet that has the wanted columns, named in a column if there are several."""
+
+    def as_typed(title: str) -> Iterator[tuple[int, Sequence[Any]]]:
+        yield from enumerate(_load(stream, source, results=False)[title].values)
+
     readable, others = [], {}
-    for sheet in workbook.worksheets:
-        rows = _rows(sheet)
+    for sheet in _load(stream, source, results=True).worksheets:
+        rows = _rows(sheet, as_typed(sheet.title))
         head = list(islice(rows, grids.HEADER_ROWS)) if sheet.sheet_state == "visible" else []
         if (position := grids.find_header(head, request)) is not None:
             readable.append((sheet.title, head[position], chain(head[position + 1 :], rows)))
@@ -94,10 +101,25 @@ def _width(sheet: tuple[list[list[Any]], object]) -> int:
     return len(grids.likely_header(sheet[0]))
 
 
-def _rows(sheet: Any) -> Iterator[list[Any]]:
-    sheet.reset_dimensions()  # Some writers state too few rows, and openpyxl would stop there.
-    for cells in sheet.iter_rows():
-        yield [_value(cell) for cell in cells]
+def _rows(sheet: Any, as_typed: Iterator[tuple[int, Sequence[Any]]]) -> Iterator[list[Any]]:
+    """Libraries store any text that starts with ``=`` as a formula, with no result.
+
+    Such a cell is read as it was typed. That takes a second pass, begun only when one may be there.
+    """
+    from openpyxl.cell.read_only import EMPTY_CELL
+
+    for number, cells in enumerate(sheet.iter_rows()):
+        row = [_value(cell) for cell in cells]
+        unknown = [
+            column
+            for column, cell in enumerate(cells)
+            if row[column] is None and cell is not EMPTY_CELL and cell.data_type == "n"
+        ]
+        if unknown:
+            typed = next(values for position, values in as_typed if position == number)
+            for column in unknown:
+                row[column] = getattr(typed[column], "text", typed[column])
+        yield row
 
 
 def _value(cell: Any) -> Any:
