@@ -44,7 +44,7 @@ def test_shards_are_even_whatever_the_row_groups_and_dictionaries(plan, tmp_path
     assert [shard.rows for shard in planned.shards] == [2000] * 3
     titles = shards.read_shard(planned.shards[2], planned.layout)["title"]
     assert titles.to_pylist() == rows[4000:]
-    assert len(titles.chunk(0).dictionary) == 2000
+    assert sum(len(chunk.dictionary) for chunk in titles.chunks) == 2000
 
 
 def test_long_rows_make_short_shards(plan, save):
