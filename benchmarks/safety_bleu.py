@@ -1,13 +1,12 @@
 """Measure what protection costs in BLEU, and what a glossary of 200 terms gains.
 
-    python benchmarks/safety_bleu.py SYSTEM CORPUS [--reverse] [--glossary]
+    python benchmarks/safety_bleu.py SYSTEM CORPUS [--reverse] [--glossary TRAIN]
 
-The glossary is drawn from CORPUS itself: pairs of phrases that always occur together there.
+The glossary is drawn from the references of CORPUS. TRAIN only helps to pair up the phrases.
 """
 
 import argparse
 import csv
-import random
 import re
 import tempfile
 from collections import Counter, defaultdict
@@ -23,35 +22,51 @@ from hybridmt_ray.text.normalize import normalize
 from hybridmt_ray.text.words import split_words
 
 TERMS = 200
+Pairs = list[tuple[str, str]]
 
 
 def phrases(text: str, lang: str) -> set[str]:
-    """Runs of kanji and katakana in Japanese, and of two to four words elsewhere."""
+    """Runs of kanji and katakana in Japanese, and of two to seven words elsewhere."""
     text = normalize(text, lang)
     if lang == "ja":
         return set(re.findall("[一-龥ァ-ヶー]{2,}", text))
     words = split_words(text.lower(), lang)
-    runs = (words[at : at + size] for size in (2, 3, 4) for at in range(len(words) - size + 1))
+    runs = (words[at : at + size] for size in range(2, 8) for at in range(len(words) - size + 1))
     return {" ".join(run) for run in runs if all(map(str.isalpha, run))}
 
 
-def draw_terms(pairs: list[tuple[str, str]], langs: tuple[str, str]) -> list[tuple[str, str]]:
-    """Pair phrases that occur in exactly the same rows, two or more, and have no rival."""
-    sides = []
-    for side, lang in enumerate(langs):
-        rows = defaultdict(list)
-        for number, pair in enumerate(pairs):
+def draw_terms(pairs: Pairs, evidence: Pairs, langs: tuple[str, str]) -> Pairs:
+    """Draw phrases that each reference in ``pairs`` translates the same way.
+
+    Two phrases translate each other if each is the other's best partner by the Dice coefficient
+    over both corpora. No system output plays a part.
+    """
+    rows: list[dict[str, set[int]]] = [defaultdict(set), defaultdict(set)]
+    for number, pair in enumerate([*pairs, *evidence]):
+        for side, lang in enumerate(langs):
             for phrase in phrases(pair[side], lang):
-                rows[phrase].append(number)
-        by_rows = defaultdict(list)
-        for phrase, numbers in rows.items():
-            by_rows[tuple(numbers)].append(phrase)
-        longest = {numbers: max(sorted(found), key=len) for numbers, found in by_rows.items()}
-        sides.append({n: p for n, p in longest.items() if all(q in p for q in by_rows[n])})
-    shared = sorted(numbers for numbers in sides[0].keys() & sides[1].keys() if len(numbers) >= 2)
-    random.Random(0).shuffle(shared)
-    shared.sort(key=lambda numbers: -min(len(numbers), 3))
-    return [(sides[0][numbers], sides[1][numbers]) for numbers in shared[:TERMS]]
+                if number < len(pairs) or phrase in rows[side]:
+                    rows[side][phrase].add(number)
+
+    def dice(source: str, target: str) -> tuple[float, int]:
+        left, right = rows[0][source], rows[1][target]
+        return 2 * len(left & right) / (len(left) + len(right)), len(source + target)
+
+    terms = set()
+    for pair in pairs:
+        sources, targets = (
+            sorted(phrase for phrase in phrases(text, lang) if len(found[phrase]) >= 3)
+            for text, lang, found in zip(pair, langs, rows, strict=True)
+        )
+        for source in sources if targets else ():
+            target = max(targets, key=lambda target: dice(source, target))
+            if (
+                dice(source, target)[0] >= 0.5
+                and source == max(sources, key=lambda source: dice(source, target))
+                and min(rows[0][source] - rows[1][target], default=len(pairs)) >= len(pairs)
+            ):
+                terms.add((source, target))
+    return sorted(sorted(terms), key=lambda term: -dice(*term)[0])[:TERMS]
 
 
 def share_present(required: list[Counter[str]], translations: list[str]) -> str:
@@ -70,7 +85,7 @@ def main() -> None:
     parser.add_argument("corpus")
     parser.add_argument("--reverse", action="store_true")
     parser.add_argument("--engines", default="smt,nmt,hybrid")
-    parser.add_argument("--glossary", action="store_true")
+    parser.add_argument("--glossary", metavar="TRAIN")
     arguments = parser.parse_args()
     system = System.load(arguments.system)
     langs = system.languages(Options(reverse=arguments.reverse))
@@ -87,7 +102,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "terms.csv")
         if arguments.glossary:
-            terms = draw_terms(pairs, langs)
+            terms = draw_terms(pairs, list(read_pairs(arguments.glossary, *langs)), langs)
             with path.open("w", encoding="utf-8", newline="") as file:
                 csv.writer(file).writerows([langs, *terms])
             glossary = Glossary(terms, *langs)

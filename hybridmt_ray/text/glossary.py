@@ -94,7 +94,8 @@ class Glossary:
         """Where words begin and end in a text without spaces: 京都 is not in 東京都."""
         if self._source.code != "ja":
             return {at for at in range(len(text) + 1) if not runs_together(text[:at], text[at:])}
-        edges, position = set(), 0
+        edges: set[int] = set()
+        position = 0
         for word in split_words(text, "ja"):
             start = text.index(word, position)
             position = start + len(word)

@@ -41,7 +41,7 @@ def _tone_moves() -> tuple[dict[str, str], dict[str, str]]:
     """Map each of oa, oe and uy to its tone on the first vowel, and back."""
     to_first = {}
     for pair in ("oa", "oe", "uy"):
-        for first, second in (pair, pair.upper(), pair.title()):
+        for first, second in map(tuple, (pair, pair.upper(), pair.title())):
             for tone in "\u0300\u0301\u0303\u0309\u0323":
                 late = unicodedata.normalize("NFC", first + second + tone)
                 to_first[late] = unicodedata.normalize("NFC", first + tone + second)

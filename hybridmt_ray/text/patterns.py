@@ -78,12 +78,14 @@ _SYMBOL = (
 _COUNTS = {
     "en": rf"\d++(?:st|nd|rd|th){_WORD_END}|\d{{1,3}}0s{_WORD_END}",
     "fr": rf"\d++(?:er|ère|ème){_WORD_END}",
-    "ja": r"(?<![-.,~〜、第])(?:[1-9]つ|1(?:人|度(?=[もだにの])|番(?!目)))",
+    "ja": rf"(?<![-.,~〜{HAN}ァ-ヺー])(?<!\d、)"
+    "(?:[1-9](?:つ|人|週間|[ヶヵかカ]月|[年日]間)|1(?:度(?=[もだにの])|番(?!目)))",
 }
 _KANJI_AMOUNT = (
     "(?<![数何幾〇一二三四五六七八九十百千万億.,0-9])(?!八百万の|千万[でなだ])"
     "(?:[一二三四五六七八九十百千]{1,7}+[万億兆](?![能全]))++[一二三四五六七八九十百千]{0,7}+"
 )
+_FRACTION = r"(?P<below>\d{1,6}+)分の(?P<above>\d{1,6}+)(?![.,]\d|[A-Za-z℃%])"
 _ACCENTED = "À-ÖØ-öø-\u024f\u1e00-\u1eff"
 
 
@@ -103,6 +105,7 @@ def span_pattern(source: Language, target: Language) -> re.Pattern[str]:
         "numerals": _NUMERALS,
         "publication": _PUBLICATION,
         "kanji": _KANJI_AMOUNT if source.code == "ja" else "(?!)",
+        "fraction": _FRACTION if source.code == "ja" and target.spaced else "(?!)",
         "count": _COUNTS.get(source.code, "(?!)"),
         "number": quantity_pattern(source, target),
         "code": _CODE.replace(GREEK, "µ") if source.code == "el" else _CODE,

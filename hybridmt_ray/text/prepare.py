@@ -69,7 +69,7 @@ class Preparer:
         segments: list[Segment] = []
         if not LETTER.search(row) and not any(map(str.isdigit, row)):
             return Layout(segments, [row], self._target)
-        nodes = parse_markup(row) if self._protect else [row]
+        nodes: list[str | Element] = parse_markup(row) if self._protect else [row]
         return Layout(segments, self._read_nodes(nodes, segments), self._target)
 
     def _read_nodes(self, nodes: list[str | Element], segments: list[Segment]) -> list[Part]:

@@ -108,7 +108,9 @@ class SpanFinder:
                 if written := self._amounts.write_kanji(output):
                     spans.append(Span(start, position, Kind.NUMBER, written))
                 continue
-            if name == "number":
+            if name == "fraction":
+                name, output = "number", f"{match['above']}/{match['below']}"
+            elif name == "number":
                 first, last = match.span("amount")
                 amount = self._amounts.write(text, first, last, last_rewritten)
                 if amount != match["amount"]:
