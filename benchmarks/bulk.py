@@ -30,12 +30,7 @@ SAMPLE_SECONDS = 3
 
 
 def distinct_sentences(count: int) -> list[str]:
-    found: dict[str, None] = {}
-    seed = 1000
-    while len(found) < count:
-        seed += 1
-        found.update(dict.fromkeys(source for source, _ in generate(min(count, 50_000), seed)))
-    return list(found)[:count]
+    return [source for source, _ in generate(count, seed=1000)]
 
 
 def write_input(path: Path, sentences: list[str]) -> None:

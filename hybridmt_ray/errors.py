@@ -4,6 +4,8 @@
 class UserError(Exception):
     """A mistake the user can mend. The message names the file, the row or key, and the remedy.
 
-    The command line prints it without a traceback and exits with status 2. Messages reach logs,
+    The command line prints it without a traceback and exits with its status. Messages reach logs,
     so they name rows and never quote their text.
     """
+
+    exit_status = 2

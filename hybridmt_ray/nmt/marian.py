@@ -16,6 +16,19 @@ _ACTIVATIONS: dict[str, Activation] = {
     "silu": "swish",
     "gelu": "gelu",
 }
+THEIR_PARTS = {
+    "self_attention.norm": ["self_attn_layer_norm"],
+    "self_attention.query_key_value": [f"self_attn.{part}_proj" for part in "qkv"],
+    "self_attention.output": ["self_attn.out_proj"],
+    "feed_forward.norm": ["final_layer_norm"],
+    "feed_forward.expand": ["fc1"],
+    "feed_forward.output": ["fc2"],
+    "cross_attention.norm": ["encoder_attn_layer_norm"],
+    "cross_attention.query": ["encoder_attn.q_proj"],
+    "cross_attention.key_value": [f"encoder_attn.{part}_proj" for part in "kv"],
+    "cross_attention.output": ["encoder_attn.out_proj"],
+}
+"""For each part of our layers, those of a transformers layer that it joins."""
 
 
 def fits(model: Any) -> bool:
@@ -68,24 +81,12 @@ def transformer_of(model: Any) -> Transformer:
     }
     if not shape.shared_embeddings:
         ours["source_embedding"] = source_table
-    parts = {
-        "self_attention.norm": ["self_attn_layer_norm"],
-        "self_attention.query_key_value": [f"self_attn.{part}_proj" for part in "qkv"],
-        "self_attention.output": ["self_attn.out_proj"],
-        "feed_forward.norm": ["final_layer_norm"],
-        "feed_forward.expand": ["fc1"],
-        "feed_forward.output": ["fc2"],
-        "cross_attention.norm": ["encoder_attn_layer_norm"],
-        "cross_attention.query": ["encoder_attn.q_proj"],
-        "cross_attention.key_value": [f"encoder_attn.{part}_proj" for part in "kv"],
-        "cross_attention.output": ["encoder_attn.out_proj"],
-    }
     transformer = Transformer(shape)
     for name in transformer.state_dict().keys() - ours.keys():
         stack, layer, block, part, kind = name.split(".")
         prefix = f"model.{stack.removesuffix('_layers')}.layers.{layer}"
         ours[name] = torch.cat(
-            [theirs[f"{prefix}.{old}.{kind}"] for old in parts[f"{block}.{part}"]]
+            [theirs[f"{prefix}.{old}.{kind}"] for old in THEIR_PARTS[f"{block}.{part}"]]
         )
     transformer.load_state_dict(ours)
     return transformer.eval()

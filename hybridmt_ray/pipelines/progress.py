@@ -24,6 +24,7 @@ class Progress:
         self.done = done
         self._resumed = done
         self._started = self._advanced = time.monotonic()
+        self._first: tuple[float, int] | None = None
         self._stop = threading.Event()
         console = Console(stderr=True)
         on_terminal = sys.stderr.isatty() and console.is_interactive and not in_job()
@@ -44,12 +45,16 @@ class Progress:
     def advance(self, rows: int) -> None:
         self._advanced = time.monotonic()
         self.done += rows
+        self._first = self._first or (self._advanced, self.done)
 
     def __str__(self) -> str:
         count = f"{self.done:,} of {self.total:,} rows ({self.done * 100 // self.total}%)"
-        if self.done == self._resumed:
+        if self._first is None:
             return f"{count}, waiting for the first shard"
-        rate = (self.done - self._resumed) / max(self._advanced - self._started, 1e-3)
+        since, done_then = self._first  # Start-up is left out, once there is enough to go by.
+        if self._advanced - since <= since - self._started:
+            since, done_then = self._started, self._resumed
+        rate = (self.done - done_then) / max(self._advanced - since, 1e-3)
         left = timedelta(seconds=round((self.total - self.done) / rate))
         return f"{count}, {rate:,.{0 if rate >= 10 else 1}f} rows/s, {left} left"
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 
 from hybridmt_ray import storage
 from hybridmt_ray.errors import UserError
@@ -23,8 +23,17 @@ LOCAL_ENVIRONMENT = {
     "RAY_USAGE_STATS_REPORT_URL": "disabled://",
     # Off, Ray uses 127.0.0.1 instead of finding its address with a socket towards public DNS.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # At Ray's niceness of 15, any other busy program would take nearly all of a core.
+    "RAY_worker_niceness": "0",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
 }
+
+# Without a dashboard, the API server's only module is the usage reporter, which asks three clouds'
+# metadata services who they are even when reporting is off. The autoscaler's monitor and the log
+# forwarder would have nothing to do.
+UNWANTED_SERVICES: dict[str, Any] = dict.fromkeys(
+    ["start_api_server", "start_monitor", "start_log_monitor"], DEFAULT
+)
 
 _started_here = False
 
@@ -111,9 +120,7 @@ def _local_ray(options: Mapping[str, Any]) -> Iterator[None]:
     options = {"num_cpus": min(usable_cores(), ray._private.utils.get_num_cpus()), **options}
     _ensure_token()
     with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
-        # Without a dashboard, the API server's only module is the usage reporter, which asks
-        # three clouds' metadata services who they are even when reporting is off.
-        with _environment(LOCAL_ENVIRONMENT), patch.object(Node, "start_api_server"):
+        with _environment(LOCAL_ENVIRONMENT), patch.multiple(Node, **UNWANTED_SERVICES):
             ray.init(
                 address="local",
                 _node_ip_address="127.0.0.1",

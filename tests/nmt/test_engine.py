@@ -140,7 +140,7 @@ def test_a_shortlist_keeps_the_translations_batch_after_batch(trained, tmp_path,
         )
         batches = list(quantized.search_batches(sources, engine.model.quantized.listed))
         assert sum(shortlisted for _, shortlisted in batches) > 3
-        assert batches[-1] == ([len(PAIRS)], False)
+        assert all(len(PAIRS) not in batch for batch, shortlisted in batches if shortlisted)
 
     # A corpus that disagrees with the model must not be allowed to restrict it.
     adaptation.adapt(folder, [(source, "x y") for source, _ in toy.sentences(400, 0)], toy.LANGS)
