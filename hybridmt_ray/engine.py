@@ -35,3 +35,11 @@ class Engine(Protocol):
     def score(self, pairs: Sequence[tuple[str, str]]) -> Scores:
         """Rate (source, translation) pairs: one array per named measure, one value per pair."""
         ...
+
+
+class GuidedEngine(Protocol):
+    """An engine whose search can be drawn toward other translations of each segment."""
+
+    def translate(
+        self, segments: Sequence[Segment], n: int = 1, *, hints: Sequence[Sequence[str]]
+    ) -> list[list[Candidate]]: ...

@@ -4,6 +4,7 @@ They tell how familiar a segment is, and how sentences like it were translated.
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -14,6 +15,8 @@ from hybridmt_ray.compiled import compiled
 from hybridmt_ray.scoring.overlap import Sequences, code_points, extend_hash, offsets
 
 NEIGHBOURS = 4
+CLOSE_SHARE = 0.6
+LEAST_SIMILARITY = 0.15
 POSTINGS_BUDGET = 1500
 """Per query, spent on its rarest keys, so that the cost does not grow with the corpus."""
 _FIRST_IDEOGRAPH = 0x3040
@@ -70,6 +73,15 @@ class Examples:
 
     def nearest(self, texts: Sequence[str]) -> Nearest:
         return Nearest(*_search(self._index, _lowered(texts)))
+
+    def close_translations(self, texts: Sequence[str]) -> list[list[str]]:
+        """For each text, the translations of the examples that are about as near as any."""
+        examples, similarity, *_ = self.nearest(texts)
+        close = similarity > np.maximum(CLOSE_SHARE * similarity[:, :1], LEAST_SIMILARITY)
+        return [
+            [self.translation(example) for example in compress(numbers, kept)]
+            for numbers, kept in zip(examples.tolist(), close.tolist(), strict=True)
+        ]
 
     def translation(self, example: int) -> str:
         return self._text[self._starts[example] : self._starts[example + 1]].tobytes().decode()

@@ -1,87 +1,100 @@
 """What the selector knows about each candidate.
 
-Stored systems hold weights by feature name, so a feature's meaning never changes: a better one
-gets a new name.
+A feature's name starts with its group. Stored systems hold weights by name, so a feature's meaning
+never changes: a better one gets a new name.
 """
 
 from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hybridmt_ray.scoring.overlap import characters, group_matches, offsets
-from hybridmt_ray.selection.examples import Examples
+from hybridmt_ray.selection.examples import NEIGHBOURS, Examples, Nearest
 from hybridmt_ray.selection.slate import Entry, Slate
 from hybridmt_ray.selection.table import Column, Table
 
 ORDER = 6
+PROPOSERS = ("smt", "nmt", "mixed")
+_ABSENT = (np.inf, -np.inf)
+_NOT_SUMS = ("least", "round_trip")
 
 
 def tabulate(slates: Sequence[Slate], examples: Examples, length_ratio: float) -> Table:
-    """Every feature that the steps so far have made available."""
+    """The features of single candidates, from whatever the steps so far have measured."""
     table = Table({}, offsets(len(slate.entries) for slate in slates))
     entries = [entry for slate in slates for entry in slate.entries]
     source_length = table.spread(np.array([len(slate.segment.text) for slate in slates], float))
     ratio = np.array([len(entry.text) + 1 for entry in entries]) / (source_length + 1)
-    columns = table.columns
-    columns["length.source"] = np.log(source_length)
-    columns["length.ratio"] = ratio / length_ratio
-    columns["length.surprise"] = np.abs(np.log(ratio / length_ratio))
-    columns["checks.failed"] = np.array([len(entry.flags) for entry in entries], float)
+    nearest = examples.nearest([slate.segment.text for slate in slates])
+    table.columns.update(
+        {
+            "length.source": np.log(source_length),
+            "length.ratio": ratio / length_ratio,
+            "length.surprise": np.abs(np.log(ratio / length_ratio)),
+            "checks.failed": np.array([len(entry.flags) for entry in entries], float),
+            "examples.similarity": table.spread(nearest.similarity[:, 0]),
+            "examples.known_words": table.spread(nearest.known_words),
+            "examples.known_pairs": table.spread(nearest.known_pairs),
+        }
+    )
     _add_measures(table, entries, source_length)
-    blends = _add_proposals(table, entries, source_length)
-    if len(entries) > len(slates):
-        _add_agreement(table, entries, blends)
-    _add_examples(table, slates, examples)
+    _add_lists(table, entries, source_length)
     return table
+
+
+def add_agreement(table: Table, slates: Sequence[Slate], examples: Examples) -> None:
+    """Character n-grams shared with each proposer's list, and with the examples' translations."""
+    nearest = examples.nearest([slate.segment.text for slate in slates])
+    texts = characters(
+        text
+        for slate, numbers in zip(slates, nearest.examples.tolist(), strict=True)
+        for text in chain((e.text for e in slate.entries), map(examples.translation, numbers))
+    )
+    groups = Table({}, table.starts + NEIGHBOURS * np.arange(len(table.starts)))
+    rows = np.arange(table.starts[-1]) + NEIGHBOURS * table.spread(np.arange(len(slates)))
+    blends = _blends(table, groups, rows, nearest)
+    matches = group_matches(texts, groups.starts, blends, ORDER)[rows]
+    totals = texts.ngram_totals(ORDER)
+    for at, name in enumerate((*(f"agreement.{name}" for name in PROPOSERS), "examples")):
+        theirs = table.spread(groups.total(blends[:, at, None] * totals))
+        shared, scale = matches[:, at], table.columns["examples.similarity"] if at == 3 else 1
+        table.columns[f"{name}.precision"] = scale * (shared / np.maximum(totals[rows], 1)).mean(1)
+        table.columns[f"{name}.recall"] = scale * (shared / np.maximum(theirs, 1)).mean(1)
+
+
+def _blends(
+    table: Table, groups: Table, rows: NDArray[np.int64], nearest: Nearest
+) -> NDArray[np.float64]:
+    """Each text's share in its slate's blends: one per proposer, then one of the examples."""
+    blends = np.zeros((groups.starts[-1], len(PROPOSERS) + 1))
+    blends[:, -1] = 1
+    blends[rows] = 0
+    blends[blends[:, -1] > 0, -1] = nearest.similarity.ravel() ** 2
+    for at, proposer in enumerate(PROPOSERS):
+        rank = table.columns[f"list.{proposer}.rank"]
+        blends[rows, at] = rank / (1 + rank)
+    return blends / np.maximum(groups.spread(groups.total(blends)), 1e-9)
 
 
 def _add_measures(table: Table, entries: list[Entry], source_length: Column) -> None:
     for name in dict.fromkeys(chain.from_iterable(entry.measures for entry in entries)):
         values = np.array([entry.measures.get(name, 0.0) for entry in entries])
-        table.columns[name] = (
-            values if name.endswith(("least", "round_trip")) else values / source_length
-        )
+        table.columns[name] = values if name.endswith(_NOT_SUMS) else values / source_length
     for name in [name for name in table.columns if name.endswith(".log_probability")]:
         stem = name.removesuffix(".log_probability")
         table.columns[f"{stem}.per_token"] = table.columns[name] / table.columns[f"{stem}.tokens"]
 
 
-def _add_proposals(table: Table, entries: list[Entry], source_length: Column) -> dict[str, Column]:
-    blends = {}
-    for proposer in ("smt", "nmt", "mixed"):
-        found = np.array([entry.proposals.get(proposer, (np.inf, -np.inf)) for entry in entries])
-        rank, score = found.T
+def _add_lists(table: Table, entries: list[Entry], source_length: Column) -> None:
+    for proposer in PROPOSERS:
+        rank, score = np.array([entry.proposals.get(proposer, _ABSENT) for entry in entries]).T
         proposed = np.isfinite(rank)
         best = table.spread(table.highest(score))
         best[~np.isfinite(best)] = 0
-        table.columns[f"{proposer}.list.member"] = proposed.astype(float)
-        table.columns[f"{proposer}.list.rank"] = 1 / (1 + rank)
-        table.columns[f"{proposer}.list.behind"] = np.where(proposed, score - best, 0)
-        table.columns[f"{proposer}.list.best"] = best
-        table.columns[f"{proposer}.list.best_per_character"] = best / source_length
-        weight = 1 / (2 + rank)
-        blends[proposer] = weight / np.maximum(table.spread(table.total(weight)), 1e-9)
-    return blends
-
-
-def _add_agreement(table: Table, entries: list[Entry], blends: dict[str, Column]) -> None:
-    texts = characters(entry.text for entry in entries)
-    weights = np.stack(list(blends.values()), axis=1)
-    matches = group_matches(texts, table.starts, weights, ORDER)
-    totals = texts.ngram_totals(ORDER)
-    for at, proposer in enumerate(blends):
-        theirs = table.spread(table.total(weights[:, at, None] * totals))
-        table.columns[f"agreement.{proposer}.precision"] = (
-            matches[:, at] / np.maximum(totals, 1)
-        ).mean(1)
-        table.columns[f"agreement.{proposer}.recall"] = (
-            matches[:, at] / np.maximum(theirs, 1)
-        ).mean(1)
-
-
-def _add_examples(table: Table, slates: Sequence[Slate], examples: Examples) -> None:
-    nearest = examples.nearest([slate.segment.text for slate in slates])
-    table.columns["examples.similarity"] = table.spread(nearest.similarity[:, 0])
-    table.columns["examples.known_words"] = table.spread(nearest.known_words)
-    table.columns["examples.known_pairs"] = table.spread(nearest.known_pairs)
+        table.columns[f"list.{proposer}.member"] = proposed.astype(float)
+        table.columns[f"list.{proposer}.rank"] = 1 / (1 + rank)
+        table.columns[f"list.{proposer}.behind"] = np.where(proposed, score - best, 0)
+        table.columns[f"list.{proposer}.best"] = best
+        table.columns[f"list.{proposer}.best_per_character"] = best / source_length

@@ -1,58 +1,90 @@
-"""The learned selector: a linear ranker fitted for corpus BLEU."""
+"""The learned selector: a linear ranker fitted for corpus BLEU.
+
+Choosing each slate's best is a step function, so the fit draws candidates from a softmax over
+their scores and maximises the BLEU of the expected statistics.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hybridmt_ray.scoring.corpus import bleu_from
+from hybridmt_ray.scoring.corpus import BLEU_ORDER
 from hybridmt_ray.selection.linear import Linear
 from hybridmt_ray.selection.table import Column, Rows, Table
 
 FOLDS = 5
-PENALTY = 3.0
+PENALTY = 0.01
+"""In BLEU points per squared weight of a standardised feature."""
+ITERATIONS = 60
+_FLAGGED = -30.0
+_BREVITY_SHARPNESS = 200.0
 
 
 class Outcomes(NamedTuple):
-    """What each candidate of a table would do to dev's BLEU statistics."""
+    """Dev's BLEU statistics, and what choosing each candidate of a table would add to them."""
 
     base: NDArray[np.float64]
     changes: NDArray[np.float64]
 
-    def bleu(self, rows: Rows) -> float:
-        """Dev's BLEU when these candidates are chosen."""
-        return float(bleu_from(self.base + self.changes[rows].sum(axis=0)))
-
 
 def best_clean_rows(table: Table, scores: Column) -> Rows:
     """Each slate's best candidate among those that fail the fewest checks."""
-    failed = table.columns["checks.failed"]
-    return table.best_rows(
-        np.where(-failed == table.spread(table.highest(-failed)), scores, -np.inf)
-    )
+    return table.best_rows(np.where(_is_cleanest(table), scores, -np.inf))
 
 
 def fit(table: Table, outcomes: Outcomes) -> tuple[Linear, Column]:
     """The ranker, and each candidate's score from a ranker that never saw its slate."""
-    names = list(table.columns)
     sizes = np.diff(table.starts)
-    features = table.matrix(names)
+    features = table.matrix(table.columns)
     features -= table.spread(table.total(features) / sizes[:, None])
-    scale = features.std(axis=0) + 1e-6
-    features /= scale
-    gains = bleu_from(outcomes.base + outcomes.changes) / np.exp(table.columns["length.source"])
-    gains = bleu_from(outcomes.base + outcomes.changes)
-    gains -= table.spread(table.total(gains) / sizes)
-    weight = table.spread(1 / sizes)
+    scale = features.std(axis=0)
+    varies = scale > 1e-9
+    features = features[:, varies] / scale[varies]
+    handicap = np.where(_is_cleanest(table), 0, _FLAGGED)
 
-    def solve(rows: NDArray[np.bool_]) -> Column:
-        weighted = features[rows].T * weight[rows]
-        return np.linalg.solve(
-            weighted @ features[rows] + PENALTY * np.eye(len(names)), weighted @ gains[rows]
-        )
-
+    # Folds are runs of neighbours, which are often from one document.
     folds = table.spread(np.arange(len(sizes)) * FOLDS // len(sizes))
-    held_out = np.zeros(len(gains))
+    held_out = np.zeros(len(features))
     for fold in range(FOLDS):
-        held_out[folds == fold] = features[folds == fold] @ solve(folds != fold)
-    return Linear(dict(zip(names, (solve(folds >= 0) / scale).tolist(), strict=True))), held_out
+        seen = Outcomes(outcomes.base, outcomes.changes * (folds != fold)[:, None])
+        held_out[folds == fold] = features[folds == fold] @ _solve(table, features, handicap, seen)
+    weights = _solve(table, features, handicap, outcomes) / scale[varies]
+    names = [name for name, used in zip(table.columns, varies, strict=True) if used]
+    return Linear(dict(zip(names, weights.tolist(), strict=True))), held_out
+
+
+def _is_cleanest(table: Table) -> NDArray[np.bool_]:
+    passed = -table.columns["checks.failed"]
+    return passed == table.spread(table.highest(passed))
+
+
+def _solve(
+    table: Table, features: NDArray[np.float64], handicap: Column, outcomes: Outcomes
+) -> Column:
+    from scipy.optimize import minimize
+
+    def loss(weights: Column) -> tuple[float, Column]:
+        chances = table.softmax(features @ weights + handicap)
+        bleu, slopes = _smooth_bleu(outcomes.base + chances @ outcomes.changes)
+        gains = outcomes.changes @ slopes
+        advantages = chances * (gains - table.spread(table.total(chances * gains)))
+        return PENALTY * weights @ weights - bleu, 2 * PENALTY * weights - advantages @ features
+
+    start = np.zeros(features.shape[1])
+    if not len(start):
+        return start
+    return minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}).x
+
+
+def _smooth_bleu(statistics: Column) -> tuple[float, Column]:
+    """BLEU with the corner of its brevity penalty rounded off, and its gradient."""
+    counts = np.maximum(statistics, 0) + 0.5
+    length, reference = counts[:2]
+    matches, totals = np.split(counts[2:], 2)
+    shortfall = _BREVITY_SHARPNESS * (reference / length - 1)
+    brevity = -np.logaddexp(0, shortfall) / _BREVITY_SHARPNESS
+    bleu = 100 * float(np.exp(brevity + np.log(matches / totals).mean()))
+    is_short = (1 + np.tanh(shortfall / 2)) / 2
+    slopes = [[is_short * reference / length**2, 0], 1 / matches / BLEU_ORDER]
+    return bleu, bleu * np.concatenate([*slopes, -1 / totals / BLEU_ORDER])

@@ -9,8 +9,9 @@ import numpy as np
 
 from hybridmt_ray.scoring.corpus import bleu_from
 from hybridmt_ray.selection import confidence, ranker, round_trip
-from hybridmt_ray.selection.features import tabulate
+from hybridmt_ray.selection.features import add_agreement, tabulate
 from hybridmt_ray.selection.linear import Linear
+from hybridmt_ray.selection.reasons import explain
 from hybridmt_ray.selection.slate import Choice, Entry, Slate
 from hybridmt_ray.selection.table import Column, Rows, Table
 from hybridmt_ray.steps.batch import Batch
@@ -32,11 +33,16 @@ class Choose(ABC):
         return self.toolkit.direction.fitted[self.name]
 
     def __call__(self, batch: Batch) -> None:
-        if slates := self._due(batch):
-            table = self._tabulate(slates)
-            picks = self._pick(slates, table)
-            model = Linear(*self.fitted["confidence"])
-            self.decide(slates, picks, confidence.estimate(model, table, _rows(slates, picks)))
+        if not (slates := batch.undecided()):
+            return
+        table = self._tabulate(slates)
+        picks = self._pick(slates, table)
+        rows = _rows(slates, picks)
+        estimates = confidence.estimate(Linear(*self.fitted["confidence"]), table, rows)
+        asked = self.toolkit.options.candidates
+        reasons = self._explain(slates, table, rows) if asked else [""] * len(slates)
+        for slate, *choice in zip(slates, picks, estimates.tolist(), reasons, strict=True):
+            self.decide(slate, *choice)
 
     def fit(self, batch: Batch, judge: Judge) -> dict[str, Any]:
         """Learn the parameters from a dev batch, leaving its segments undecided."""
@@ -48,8 +54,21 @@ class Choose(ABC):
             "confidence": confidence.fit(table, _rows(batch.slates, picks), judge.chrf(picks)),
         }
 
+    def decide(self, slate: Slate, entry: Entry, estimate: float = 0, reason: str = "") -> None:
+        """Deliver a candidate, or if it failed a check, the one that is safest once mended."""
+        text, flags = entry.text, entry.flags
+        if flags:
+            entries = [entry, *(other for other in slate.entries if other is not entry)]
+            texts = [other.text for other in entries]
+            safest, text, flags = self.toolkit.verifier.safest(slate.segment, texts)
+            entry, reason = entries[safest], "No candidate passed every check. This is the safest."
+        slate.choice = Choice(entry, text, entry.engine, flags, estimate, reason)
+
     @abstractmethod
     def _pick(self, slates: list[Slate], table: Table) -> list[Entry]: ...
+
+    @abstractmethod
+    def _explain(self, slates: list[Slate], table: Table, rows: Rows) -> list[str]: ...
 
     def _learn(
         self, slates: list[Slate], table: Table, judge: Judge
@@ -57,21 +76,8 @@ class Choose(ABC):
         """The parameters of `_pick`, and its picks as they would be on unseen text."""
         return {}, self._pick(slates, table)
 
-    def _due(self, batch: Batch) -> list[Slate]:
-        return batch.undecided()
-
     def _tabulate(self, slates: list[Slate]) -> Table:
         return tabulate(slates, self.toolkit.examples, self.toolkit.direction.length_ratio)
-
-    def decide(self, slates: list[Slate], picks: list[Entry], confidences: Column) -> None:
-        for slate, entry, estimate in zip(slates, picks, confidences.tolist(), strict=True):
-            text, flags = entry.text, entry.flags
-            if flags:
-                entries = [entry, *(other for other in slate.entries if other is not entry)]
-                texts = [other.text for other in entries]
-                safest, text, flags = self.toolkit.verifier.safest(slate.segment, texts)
-                entry = entries[safest]
-            slate.choice = Choice(entry, text, entry.engine, flags, estimate)
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,9 @@ class ChooseFirst(Choose):
     def _pick(self, slates: list[Slate], table: Table) -> list[Entry]:
         return [slate.first_choice(self.engine) for slate in slates]
 
+    def _explain(self, slates: list[Slate], table: Table, rows: Rows) -> list[str]:
+        return [f"It is {self.engine.upper()}'s first choice."] * len(slates)
+
 
 @dataclass(frozen=True)
 class ChooseByRoundTrip(Choose):
@@ -90,6 +99,9 @@ class ChooseByRoundTrip(Choose):
 
     def _pick(self, slates: list[Slate], table: Table) -> list[Entry]:
         return round_trip.pick(slates, self.fitted["bonus"])
+
+    def _explain(self, slates: list[Slate], table: Table, rows: Rows) -> list[str]:
+        return [f"It won the round trip, with {self.fitted['bonus']:+.2f} for NMT."] * len(slates)
 
     def _learn(
         self, slates: list[Slate], table: Table, judge: Judge
@@ -99,24 +111,35 @@ class ChooseByRoundTrip(Choose):
 
 
 @dataclass(frozen=True)
-class ChooseLearned(Choose):
-    """The ranker's choice, or the better engine's where the ranker lost to it on held-out dev."""
+class ChooseLearned(ChooseFirst):
+    """The ranker's choice, or ``engine``'s where the ranker lost to it on held-out dev."""
 
-    fallback: str
+    def _tabulate(self, slates: list[Slate]) -> Table:
+        table = super()._tabulate(slates)
+        add_agreement(table, slates, self.toolkit.examples)
+        return table
 
     def _pick(self, slates: list[Slate], table: Table) -> list[Entry]:
         if self.fitted["ranker"] is None:
-            return [slate.first_choice(self.fallback) for slate in slates]
-        return _entries(
-            slates, ranker.best_clean_rows(table, Linear(*self.fitted["ranker"])(table))
-        )
+            return super()._pick(slates, table)
+        return _best(slates, table, Linear(*self.fitted["ranker"])(table))
+
+    def _explain(self, slates: list[Slate], table: Table, rows: Rows) -> list[str]:
+        if self.fitted["ranker"] is None:
+            return super()._explain(slates, table, rows)
+        model = Linear(*self.fitted["ranker"])
+        scores = model(table)
+        behind = scores - table.spread(scores[rows])
+        for entry, score in zip(_entries(slates), behind.tolist(), strict=True):
+            entry.measures["selector"] = score
+        return explain(model, table, scores, rows)
 
     def _learn(
         self, slates: list[Slate], table: Table, judge: Judge
     ) -> tuple[dict[str, Any], list[Entry]]:
-        single = [slate.first_choice(self.fallback) for slate in slates]
+        single = super()._pick(slates, table)
         model, held_out = ranker.fit(table, judge.outcomes(single))
-        picks = _entries(slates, ranker.best_clean_rows(table, held_out))
+        picks = _best(slates, table, held_out)
         if _bleu(judge, picks) <= _bleu(judge, single):
             return {"ranker": None}, single
         return {"ranker": model}, picks
@@ -126,9 +149,13 @@ def _bleu(judge: Judge, picks: Sequence[Entry]) -> float:
     return float(bleu_from(judge.statistics(picks).sum(axis=0)))
 
 
-def _entries(slates: list[Slate], rows: Rows) -> list[Entry]:
-    entries = [entry for slate in slates for entry in slate.entries]
-    return [entries[row] for row in rows]
+def _entries(slates: list[Slate]) -> list[Entry]:
+    return [entry for slate in slates for entry in slate.entries]
+
+
+def _best(slates: list[Slate], table: Table, scores: Column) -> list[Entry]:
+    entries = _entries(slates)
+    return [entries[row] for row in ranker.best_clean_rows(table, scores)]
 
 
 def _rows(slates: list[Slate], picks: list[Entry]) -> Rows:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import cast
 
-from hybridmt_ray.engine import Candidate
+from hybridmt_ray.engine import Candidate, GuidedEngine
 from hybridmt_ray.options import Preset
 from hybridmt_ray.scoring.sentence import sentence_bleu
 from hybridmt_ray.selection.slate import Slate
@@ -12,6 +14,8 @@ from hybridmt_ray.steps.toolkit import Toolkit
 from hybridmt_ray.text.segment import Segment
 
 RETRY_CANDIDATES = 4
+HINTS = 4
+"""From the guide, and as many from the examples, which repeat so that both weigh the same."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Propose(EngineStep):
 
     count: int = 1
     effort: Preset = "default"
+    retry: bool = True
 
     @property
     def name(self) -> str:
@@ -36,8 +41,9 @@ class Propose(EngineStep):
     def __call__(self, batch: Batch) -> None:
         slates = batch.undecided()
         self._search(slates, self.count, strict=False)
-        failed = [slate for slate in slates if slate.first_choice(self.pool).flags]
-        self._search(failed, max(self.count, RETRY_CANDIDATES), strict=True)
+        if self.retry:
+            failed = [slate for slate in slates if slate.first_choice(self.pool).flags]
+            self._search(failed, max(self.count, RETRY_CANDIDATES), strict=True)
 
     def _search(self, slates: list[Slate], count: int, *, strict: bool) -> None:
         if slates:
@@ -48,22 +54,29 @@ class Propose(EngineStep):
 
 @dataclass(frozen=True)
 class Combine(EngineStep):
-    """Search again, drawn toward the n-grams of the candidates so far, to get blends of them."""
+    """Search again, drawn toward the n-grams of another engine's list and of similar examples."""
 
     guide: str
     count: int
-    hints: int = 4
+    effort: Preset = "default"
 
     @property
     def name(self) -> str:
         return f"{self.pool}.combine"
 
     def __call__(self, batch: Batch) -> None:
-        if slates := batch.undecided():
-            hints = [[e.text for e in s.proposed_by(self.guide)[: self.hints]] for s in slates]
-            segments = [slate.segment for slate in slates]
-            found = self.toolkit.engine(self.pool).translate(segments, self.count, hints=hints)
-            _pool_candidates(self.toolkit, "mixed", slates, found)
+        if not (slates := batch.undecided()):
+            return
+        segments = [slate.segment for slate in slates]
+        recalled = self.toolkit.examples.close_translations([s.text for s in segments])
+        hints = [
+            [entry.text for entry in slate.proposed_by(self.guide)[:HINTS]]
+            + list(islice(cycle(translations), HINTS))
+            for slate, translations in zip(slates, recalled, strict=True)
+        ]
+        engine = cast(GuidedEngine, self.toolkit.engine(self.pool, effort=self.effort))
+        found = engine.translate(segments, self.count, hints=hints)
+        _pool_candidates(self.toolkit, "mixed", slates, found)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.options import Options
 from hybridmt_ray.selection.round_trip import BONUSES, pick
@@ -42,7 +40,8 @@ def sweep_bonus(toolkit: Toolkit, sources: Sequence[str]) -> tuple[float, dict[f
             step(batch)
     slates, sweep = batch.undecided(), {}
     for bonus in BONUSES:
-        choose.decide(slates, pick(slates, bonus), np.zeros(len(slates)))
+        for slate, entry in zip(slates, pick(slates, bonus), strict=True):
+            choose.decide(slate, entry)
         assemble(batch)
         sweep[bonus] = [result.text or "" for result in batch.results]
     return choose.fitted["bonus"], sweep

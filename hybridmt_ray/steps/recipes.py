@@ -3,7 +3,7 @@
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.steps.batch import Step
 from hybridmt_ray.steps.choosing import ChooseByRoundTrip, ChooseFirst, ChooseLearned
-from hybridmt_ray.steps.engines import Propose, Rate, RoundTrip
+from hybridmt_ray.steps.engines import Combine, Propose, Rate, RoundTrip
 from hybridmt_ray.steps.rows import Assemble, Prepare
 from hybridmt_ray.steps.toolkit import Toolkit
 
@@ -62,8 +62,9 @@ def _round_trip(toolkit: Toolkit) -> list[Step]:
 
 def _learned(toolkit: Toolkit) -> list[Step]:
     steps: list[Step] = [
-        Propose(toolkit, "nmt", 4),
-        Propose(toolkit, "smt", 4),
+        Propose(toolkit, "nmt", 4, retry=better_engine(toolkit) == "nmt"),
+        Propose(toolkit, "smt"),
+        Combine(toolkit, "smt", "nmt", 20),
         Rate(toolkit, "smt"),
     ]
     return [*steps, ChooseLearned(toolkit, "choose.default", better_engine(toolkit))]
