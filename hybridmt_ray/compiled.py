@@ -1,17 +1,18 @@
 """How this project compiles functions with Numba, and keeps the result between runs."""
 
 import hashlib
+import logging
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import InTreeCacheLocator
 
-_PACKAGE = Path(__file__).parent
+_ROOT = Path(__file__).parent.parent
 # Without reference counting, which costs more than the work itself in small functions.
 _BARE = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -43,27 +44,55 @@ def vectorised(function: Callable[..., Any]) -> Any:
     )
 
 
+class ContentLocator(InTreeCacheLocator):
+    """Files machine code in the user's cache folder, under a digest of its source.
+
+    So the install may be read-only, and the copy that each Ray job unpacks compiles nothing again.
+    """
+
+    def __init__(self, function: Callable[..., Any], path: str) -> None:
+        super().__init__(function, path)
+        home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        folder = numba.config.CACHE_DIR or Path(home, "hybridmt", "numba")
+        self._cache_path = str(Path(folder, _fingerprint(function.__module__)))
+
+
 def _cached(dispatcher: Any) -> Any:
-    """Keep the machine code in the user's cache folder, so that the install may be read-only."""
-    chosen = numba.config.CACHE_DIR
-    with suppress(RuntimeError, OSError):  # With nowhere to write, each process compiles anew.
-        try:
-            home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-            folder = Path(chosen or Path(home, "hybridmt", "numba"))
-            numba.config.CACHE_DIR = str(folder / _fingerprint(dispatcher.py_func.__module__))
-            dispatcher.enable_caching()
-        finally:
-            numba.config.CACHE_DIR = chosen
+    chosen = numba.config.CACHE_LOCATOR_CLASSES
+    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{ContentLocator.__name__}"
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:
+        _warn_of_no_cache()
+    finally:
+        numba.config.CACHE_LOCATOR_CLASSES = chosen
     return dispatcher
 
 
 @cache
+def _warn_of_no_cache() -> None:
+    logging.getLogger(__name__).warning(
+        "The cache folder cannot be written, so every process compiles its kernels again. "
+        "Set XDG_CACHE_HOME to a folder that can."
+    )
+
+
+@cache
+def _source(module: str) -> str:
+    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    return path.read_text("utf-8") if path.is_file() else ""
+
+
+@cache
 def _fingerprint(module: str) -> str:
-    """A digest of a module and of all that it imports from its own subpackage.
+    """A digest of a module, of what it imports from its own subpackage, and of imported kernels.
 
     Numba by itself would miss a change in an inlined function or a constant from another file.
     """
-    source = _PACKAGE.parent.joinpath(*module.split(".")).with_suffix(".py").read_text("utf-8")
-    package = re.escape(module.rpartition(".")[0])
-    imported = re.findall(rf"^from ({package}\.\w+) import", source, re.MULTILINE)
-    return hashlib.sha256("".join([source, *map(_fingerprint, imported)]).encode()).hexdigest()[:16]
+    source, package = _source(module), module.rpartition(".")[0]
+    parts = [
+        _fingerprint(name)
+        for name in re.findall(rf"^from ({__package__}\.[\w.]+) import", source, re.MULTILINE)
+        if name.startswith(f"{package}.") or name == __name__ or __name__ in _source(name)
+    ]
+    return hashlib.sha256("".join([source, *parts]).encode()).hexdigest()[:16]
