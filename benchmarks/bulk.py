@@ -8,25 +8,18 @@ is the proportional set size, and processor time the sum, over every process of 
 
 import argparse
 import json
-import re
 import tempfile
-import time
-import urllib.request
-from contextlib import suppress
 from pathlib import Path
-from subprocess import Popen
 from typing import Any
 
-import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from benchmarks.bulk_servers import Head, family
+from benchmarks.bulk_servers import Head
+from benchmarks.bulk_usage import watch
 from hybridmt_ray import storage
 from hybridmt_ray.demo.grammar import generate
-
-SAMPLE_SECONDS = 3
 
 
 def distinct_sentences(count: int) -> list[str]:
@@ -45,39 +38,6 @@ def check_output(input: Path, output: Path) -> None:
     assert delivered["translation"].null_count == 0
 
 
-def watch(head: Head, job: Popen[bytes]) -> dict[str, float]:
-    def processor_seconds() -> dict[int, float]:
-        seconds = {}
-        for process in family(head.pid):
-            with suppress(psutil.Error):
-                seconds[process.pid] = sum(process.cpu_times()[:2])
-        return seconds
-
-    before = processor_seconds()
-    latest, peak, started = dict(before), 0, time.monotonic()
-    for tick in range(10**9):
-        if job.poll() is not None:
-            break
-        latest.update(processor_seconds())
-        if tick % SAMPLE_SECONDS == 0:
-            with suppress(psutil.Error):
-                running = [p for p in family(head.pid) if p.status() != psutil.STATUS_ZOMBIE]
-                peak = max(peak, sum(process.memory_full_info().pss for process in running))
-        time.sleep(1)
-    assert job.returncode == 0
-    return {
-        "wall_seconds": round(time.monotonic() - started, 1),
-        "cpu_seconds": round(sum(latest.values()) - sum(before.values()), 1),
-        "peak_megabytes": round(peak / 1e6),
-    }
-
-
-def exported_rows(head: Head) -> float:
-    with urllib.request.urlopen(f"http://127.0.0.1:{head.metrics}/metrics") as response:
-        found = re.findall(r"^ray_hybridmt_rows_total\S* (\S+)", response.read().decode(), re.M)
-    return sum(map(float, found))
-
-
 def measure(folder: Path, sentences: list[str], system: str, options: list[str]) -> dict[str, Any]:
     input, output = folder / f"{len(sentences)}.parquet", folder / f"out-{len(sentences)}"
     write_input(input, sentences)
@@ -86,10 +46,12 @@ def measure(folder: Path, sentences: list[str], system: str, options: list[str])
         job = head.submit(
             "translate", input, output, "--system", system, "--column", "text", *options
         )
-        figures = {"rows": len(sentences), **watch(head, job), "exported": exported_rows(head)}
+        usage = watch(head.pid, job, memory=True)
+        figures = {"rows": len(sentences), "exported": head.exported("rows_total")}
     check_output(input, output)
     return {
         **figures,
+        **usage._asdict(),
         "characters_per_row": round(sum(map(len, sentences)) / len(sentences), 1),
         "stage_seconds": storage.read_json(output / "_summary.json")["stage_seconds"],
     }

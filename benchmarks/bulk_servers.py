@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -41,6 +43,15 @@ def family(pid: int) -> list[psutil.Process]:
     with suppress(psutil.NoSuchProcess):
         return [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
     return []
+
+
+def processes_with(mark: str, root: int) -> list[psutil.Process]:
+    """The descendants of ``root`` whose command line has ``mark``."""
+    found = []
+    for process in family(root)[1:]:
+        with suppress(psutil.NoSuchProcess):
+            found += [process] * (mark in " ".join(process.cmdline()))
+    return found
 
 
 def kill(processes: list[psutil.Process]) -> None:
@@ -95,6 +106,7 @@ class S3Server:
         command = ["weed", "server", "-s3", "-s3.config=s3.json", "-dir=.", "-ip=127.0.0.1"]
         command += ["-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"]
         command += ["-master.volumeSizeLimitMB=256", "-volume.max=32"]
+        command += ["-master.electionTimeout=1s", "-master.heartbeatInterval=100ms"]
         command += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
         command += [f"-{name}={port}" for name, port in self.ports.items()]
         with (self.folder / "log").open("ab") as log:
@@ -167,14 +179,37 @@ class Head:
             self.pid = process.pid
             try:
                 ready = Path(variables["HOME"], "ray", "ray_current_cluster")
-                wait_for(lambda: ready.exists() and listens(self.agent), "the head node")
+                wait_for(
+                    lambda: process.poll() or (ready.exists() and listens(self.agent)), "the head"
+                )
+                assert process.poll() is None, "ray start failed"
                 yield
             finally:
                 kill(family(process.pid))
                 process.wait()
 
-    def submit(self, verb: str, *arguments: object) -> subprocess.Popen[bytes]:
+    def submit(self, verb: str, *arguments: object, **streams: Any) -> subprocess.Popen[bytes]:
         jobs = Path(__file__).parents[1] / "jobs"
         command = [RAY, "job", "submit", f"--address=http://127.0.0.1:{self.dashboard}"]
         command += [f"--working-dir={jobs}", "--", "python", f"{verb}.py", *map(str, arguments)]
-        return subprocess.Popen(command, env=self.environment)
+        return subprocess.Popen(command, env=self.environment, **streams)
+
+    def run(self, verb: str, *arguments: object) -> str:
+        """The log of a job that must succeed."""
+        job = self.submit(verb, *arguments, stdout=subprocess.PIPE)
+        print(log := job.communicate()[0].decode(), flush=True)
+        assert job.returncode == 0
+        return log
+
+    def actors(self) -> list[dict[str, Any]]:
+        """The living and the dead."""
+        command = [RAY, "list", "actors", "--detail", "--format=json"]
+        command += [f"--address=http://127.0.0.1:{self.dashboard}"]
+        return json.loads(subprocess.check_output(command, env=self.environment))
+
+    def exported(self, name: str) -> float:
+        """The sum of one of hybridmt's metrics over its tags."""
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"http://127.0.0.1:{self.metrics}/metrics") as response:
+            text = response.read().decode()
+        return sum(map(float, re.findall(rf"^ray_hybridmt_{name}{{.*}} (\S+)", text, re.MULTILINE)))

@@ -1,6 +1,6 @@
 """Break a run at random moments, resume it, and compare the result with an unbroken run's.
 
-    python -m benchmarks.faults --system SYSTEM [--moments 36] [--small-disk DIR] [-- OPTIONS]
+    python -m benchmarks.faults --system SYSTEM [--moments 32] [--small-disk DIR] [-- OPTIONS]
 
 Runs on a local cluster of a head and two one-core workers. OPTIONS go to `hybridmt translate`.
 `store` needs SeaweedFS's `weed` on PATH, and `disk` a file system of under 1 GB to fill.
@@ -26,7 +26,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.bulk import distinct_sentences
-from benchmarks.bulk_servers import S3Server, cluster_environment, family, kill
+from benchmarks.bulk_servers import S3Server, cluster_environment, family, kill, processes_with
 from hybridmt_ray import storage
 from hybridmt_ray.pipelines.destination import Destination
 
@@ -34,7 +34,8 @@ FAULTS = ("actor", "engine", "node", "driver", "everything", "disk", "store", "p
 SURVIVED = ("actor", "engine", "node")
 """Faults that the run itself must outlive."""
 
-FILES = 12
+FILES = 8
+BATCH_PAUSE = 0.5
 RESULTS = ["translation", "engine", "confidence", "flags"]
 
 
@@ -63,10 +64,13 @@ class Trials:
     def start_cluster(self) -> None:
         from ray.cluster_utils import Cluster
 
+        from hybridmt_ray.pipelines.ray_internals import bare_head
+
         head = {"num_cpus": 0, "include_dashboard": False, "node_ip_address": "127.0.0.1"}
-        self.cluster = Cluster(initialize_head=True, head_node_args=head, shutdown_at_exit=False)
-        for _ in range(2):
-            self.cluster.add_node(num_cpus=1)
+        with bare_head():
+            self.cluster = Cluster(True, head_node_args=head, shutdown_at_exit=False)
+            for _ in range(2):
+                self.cluster.add_node(num_cpus=1)
 
     def start(self, output: str, **variables: str) -> subprocess.Popen[bytes]:
         command = [sys.executable, str(Path(__file__).parents[1] / "jobs" / "translate.py")]
@@ -93,9 +97,9 @@ class Trials:
                 variables = {"HYBRIDMT_PATIENCE": "0.1"}
 
         driver = self.start(output, **variables)
-        if parts := self.random.randrange(FILES + 1):
+        if parts := self.random.randrange(FILES):
             self.await_parts(driver, output, parts)
-        time.sleep(self.random.uniform(0, 0.1 if parts else self.start_up_seconds))
+        time.sleep(self.random.uniform(0, BATCH_PAUSE if parts else self.start_up_seconds))
         parts = finished_parts(output)
         with ExitStack() as repairs:
             struck = driver.poll() is None and self.strike(fault, driver, repairs)
@@ -119,7 +123,7 @@ class Trials:
     def strike(self, fault: str, driver: subprocess.Popen[bytes], repairs: ExitStack) -> bool:
         if fault in ("actor", "engine"):
             mark = "ray::MapWorker" if fault == "actor" else "sandbox import serve"
-            while not (found := processes_with(mark)) and driver.poll() is None:
+            while not (found := processes_with(mark, os.getpid())) and driver.poll() is None:
                 time.sleep(0.05)
             kill(self.random.sample(found, min(1, len(found))))
             return bool(found)
@@ -158,15 +162,6 @@ class Trials:
         assert read(output).to_pylist() == expected, f"{output} differs from the unbroken run"
 
 
-def processes_with(mark: str) -> list[psutil.Process]:
-    """Among this script's own descendants."""
-    found = []
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            found += [process] * (mark in " ".join(process.cmdline()))
-    return found
-
-
 def finished_parts(output: str) -> int:
     with suppress(FileNotFoundError):  # A draft was renamed during the listing.
         listing = storage.list_files(Destination(output).parts, recursive=False)
@@ -187,9 +182,9 @@ def read(output: str) -> pa.Table:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--system", required=True, type=storage.absolute)
-    parser.add_argument("--moments", type=int, default=36)
+    parser.add_argument("--moments", type=int, default=32)
     parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS)
-    parser.add_argument("--rows", type=int, default=3600)
+    parser.add_argument("--rows", type=int, default=160)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--small-disk", type=storage.absolute)
     parser.add_argument("options", nargs="*")
@@ -205,7 +200,9 @@ def main() -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         os.environ.update(stack.enter_context(cluster_environment()))
         os.environ["POISON_FILE"] = str(folder / "poison.json")
-        os.environ["PYTHONPATH"] = str(Path(__file__).with_name("faults_site"))
+        os.environ["BATCH_PAUSE"] = str(BATCH_PAUSE)
+        site = Path(__file__).with_name("faults_site")
+        os.environ["PYTHONPATH"] = f"{site}{os.pathsep}{site.parents[1]}"
         storage.write_json(folder / "poison.json", {})
         stack.callback(lambda: kill(psutil.Process().children(recursive=True)))
         store = S3Server(folder / "store") if "store" in faults else None

@@ -13,6 +13,7 @@ import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -92,7 +93,7 @@ def _s3(bucket: str, endpoint: str | None, region: str | None, _key: str | None)
 
 @cache
 def _gcs() -> fs.FileSystem:
-    return fs.GcsFileSystem()
+    return fs.GcsFileSystem(retry_time_limit=timedelta(minutes=1))
 
 
 def describe(location: Location) -> fs.FileInfo:

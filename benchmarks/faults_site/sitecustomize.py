@@ -1,6 +1,7 @@
 """Makes chosen rows raise, hang or crash, in any sandbox that has this folder on its PYTHONPATH.
 
 The file named by POISON_FILE maps a row's text to [effect, engines]. It is read at every batch.
+BATCH_PAUSE adds seconds of sleep to each whole batch, so that a small run lasts at no cost.
 """
 
 import json
@@ -11,7 +12,7 @@ import time
 from pathlib import Path
 
 
-def strike(effect: str, row: str) -> None:
+def strike(effect, row):
     if effect == "raise":
         raise KeyError(row)
     if effect == "crash":
@@ -21,19 +22,22 @@ def strike(effect: str, row: str) -> None:
     time.sleep(3600)
 
 
-def install(plan: Path) -> None:
-    from hybridmt_ray.steps.engines import Propose
+class Poisoned:
+    def __init__(self, step):
+        self.step, self.name, self.pool = step, step.name, step.pool
 
-    propose = Propose.__call__
-
-    def poisoned(step, batch):  # type: ignore[no-untyped-def]
-        for row, (effect, engines) in json.loads(plan.read_bytes()).items():
-            if step.pool in engines and row in batch.rows:
+    def __call__(self, batch):
+        plan = json.loads(Path(os.environ["POISON_FILE"]).read_bytes())
+        for row, (effect, engines) in plan.items():
+            if self.pool in engines and row in batch.rows:
                 strike(effect, row)
-        propose(step, batch)
-
-    Propose.__call__ = poisoned  # type: ignore[method-assign]
+        if not batch.plans and len(batch.rows) > 1:
+            time.sleep(float(os.getenv("BATCH_PAUSE", "0")))
+        self.step(batch)
 
 
 if "POISON_FILE" in os.environ and "sandbox import serve" in sys.orig_argv[-1]:
-    install(Path(os.environ["POISON_FILE"]))
+    from hybridmt_ray.system import System
+
+    steps = System.steps
+    System.steps = lambda *arguments: [Poisoned(step) for step in steps(*arguments)]

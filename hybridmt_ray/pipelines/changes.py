@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from hybridmt_ray.errors import UserError
+from hybridmt_ray.options import Options
 from hybridmt_ray.pipelines.parts import Origin, Record
 
 logger = logging.getLogger(__name__)
@@ -24,12 +25,14 @@ def parts_that_stand(
     output: str,
 ) -> dict[str, Record]:
     """The parts to keep, by name. Raises UserError where the user has to choose."""
+    defaults = vars(Options())  # For options that are newer than a part.
     standing = {}
     changes: dict[str, None] = {}
     for name, record in records.items():
         now = inputs.get(record.origin.name)
-        differing = [key for key in settings if record.settings.get(key) != settings[key]]
-        found = [_setting_change(key, record.settings.get(key), settings[key]) for key in differing]
+        before = defaults | record.settings
+        differing = [key for key in settings if before.get(key) != settings[key]]
+        found = [_setting_change(key, before.get(key), settings[key]) for key in differing]
         if now != record.origin:
             found.append(f"input {record.origin.name} {'changed' if now else 'is gone'}")
         changes.update(dict.fromkeys(found))

@@ -16,6 +16,7 @@ from hybridmt_ray.pipelines import parts
 from hybridmt_ray.pipelines.destination import Destination
 from hybridmt_ray.pipelines.parts import Record
 from hybridmt_ray.pipelines.runner import Limits
+from hybridmt_ray.pipelines.stopped import RunStopped, unseen
 from hybridmt_ray.system import System
 
 
@@ -53,20 +54,19 @@ class Job:
 
     def open_system(self) -> System:
         """Load the system, having made sure that this machine sees what the driver sees."""
-        run_file = self.destination.run_file
-        if not storage.exists(run_file) or storage.read_json(run_file)["run"] != self.run:
-            raise _unseen(self.destination.output)
+        if not self._is_latest():
+            raise unseen(self.destination.output)
         try:
             system = System.load(self.system)
         except UserError:
             if storage.exists(self.system):
                 raise
-            raise _unseen(self.system) from None
+            raise unseen(self.system) from None
         try:
             here = fingerprints(system, self.options)
         except UserError:
             files = filter(None, [self.options.glossary, self.options.memory])
-            raise _unseen(" or ".join(files)) from None
+            raise unseen(" or ".join(files)) from None
         if differing := [name for name in here if here[name] != self.settings[name]]:
             raise UserError(
                 f"A worker found a different {' and '.join(differing)} than the run started with. "
@@ -92,6 +92,10 @@ class Job:
                 hypotheses, references = zip(*pairs, strict=True)
                 statistics = bleu_statistics(hypotheses, references, self.target_lang)
                 record.tally.bleu = statistics.sum(axis=0).tolist()
+        if not self._is_latest():  # A worker can outlive its driver, and so the claim.
+            raise RunStopped(
+                f"Stopped: {self.destination.output} was removed, or another run has taken it over."
+            )
         parts.write_part(table, record, self.destination.part(name))
         return record
 
@@ -120,9 +124,8 @@ class Job:
             )
         return self.commit(pa.table(columns, schema=schema), record, name)
 
-
-def _unseen(location: str) -> UserError:
-    return UserError(
-        f"A worker cannot see {location}. On a cluster, use an s3:// or gs:// address, or a "
-        "folder that every node mounts at the same path."
-    )
+    def _is_latest(self) -> bool:
+        try:
+            return storage.read_json(self.destination.run_file)["run"] == self.run
+        except FileNotFoundError:
+            return False

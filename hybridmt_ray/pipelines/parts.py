@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -34,6 +35,15 @@ class Tally:
     """The file, row, column and cause of each fault, and the engine that stood in, if any."""
     bleu: list[int] = field(default_factory=list)
     """Sufficient statistics, where there are references."""
+
+    @property
+    def score(self) -> float | None:
+        """Corpus BLEU."""
+        if not self.bleu:
+            return None
+        from hybridmt_ray.scoring.corpus import bleu_from
+
+        return float(bleu_from(np.array(self.bleu)))
 
     @classmethod
     def of(cls, rows: int, results: Sequence[Translation]) -> Self:

@@ -12,11 +12,12 @@ import pyarrow as pa
 import ray
 import ray.data
 from ray.data.exceptions import ExecutionTimeoutError
-from ray.util.metrics import Counter
+from ray.util.metrics import Counter, Gauge
 
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.pipelines import startup
 from hybridmt_ray.pipelines.job import Job
+from hybridmt_ray.pipelines.parts import Tally
 from hybridmt_ray.pipelines.pool_sizes import Pool, cluster_capacity, plan_pools
 from hybridmt_ray.pipelines.runner import Span
 from hybridmt_ray.pipelines.stage import Parcel, Stage
@@ -81,6 +82,12 @@ def run_on_pools(
             f"No shard moved for {PATIENCE_HOURS} hours. See `ray status` for nodes that could "
             "not be had, then run the same command again."
         ) from None
+    except ray.exceptions.RayError as error:
+        # Rows are handled behind `Stage`, which raises nothing, so this quotes none.
+        raise RunStopped(
+            f"Stopped by a failure in Ray: {str(error).strip().splitlines()[-1]} Finished work is "
+            "kept. Check the cluster, and that every node has this release, then run again."
+        ) from error
 
 
 def _configure(context: ray.data.DataContext, actors: int) -> None:
@@ -116,12 +123,18 @@ class _Metrics:
         self.engines = counter("translations", "Translations by their source", "engine")
         self.flags = counter("flags", "Flags raised", "flag")
         self.seconds = counter("stage_seconds", "Processor time", "stage")
+        self.bleu = Gauge("hybridmt_bleu", "BLEU so far", ("output",))
+        self.bleu.set_default_tags({"output": job.destination.output})
+        self.so_far = Tally()
 
     def add(self, parcel: Parcel) -> None:
         if parcel.record is None:
             return
         tally = parcel.record.tally
         self.rows.inc(tally.rows)
+        self.so_far = Tally.total([self.so_far, Tally(bleu=tally.bleu)])
+        if (score := self.so_far.score) is not None:
+            self.bleu.set(score)
         if tally.flagged:
             self.flagged.inc(tally.flagged)
         for counter, tag, values in (

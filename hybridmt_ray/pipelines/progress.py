@@ -2,8 +2,8 @@
 
 import sys
 import threading
-import time
 from datetime import timedelta
+from time import monotonic
 from typing import Self
 
 from rich.console import Console
@@ -23,7 +23,7 @@ class Progress:
         self.total = total
         self.done = done
         self._resumed = done
-        self._started = self._advanced = time.monotonic()
+        self._started = self._advanced = monotonic()
         self._first: tuple[float, int] | None = None
         self._stop = threading.Event()
         console = Console(stderr=True)
@@ -43,7 +43,7 @@ class Progress:
         self._thread.join()
 
     def advance(self, rows: int) -> None:
-        self._advanced = time.monotonic()
+        self._advanced = monotonic()
         self.done += rows
         self._first = self._first or (self._advanced, self.done)
 

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from unittest.mock import DEFAULT, patch
 
 from hybridmt_ray import storage
 from hybridmt_ray.errors import UserError
@@ -27,13 +26,6 @@ LOCAL_ENVIRONMENT = {
     "RAY_worker_niceness": "0",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
 }
-
-# Without a dashboard, the API server's only module is the usage reporter, which asks three clouds'
-# metadata services who they are even when reporting is off. The autoscaler's monitor and the log
-# forwarder would have nothing to do.
-UNWANTED_SERVICES: dict[str, Any] = dict.fromkeys(
-    ["start_api_server", "start_monitor", "start_log_monitor"], DEFAULT
-)
 
 _started_here = False
 
@@ -87,66 +79,62 @@ def ray_session(**local_options: Any) -> Iterator[None]:
     """
     with _environment({}):  # Importing Ray sets variables too.
         import ray
-        from ray._private import ray_constants, worker
-        from ray._private.log import PlainRayHandler
+
+        from hybridmt_ray.pipelines import ray_internals
 
     if ray.is_initialized():
         yield
         return
 
-    with ExitStack() as stack:
-        stack.enter_context(_process_hooks_restored())
-        stack.enter_context(patch.object(PlainRayHandler, "emit", lambda *_: None))
-        stack.enter_context(patch.object(worker, "connect", _native_log_off()(worker.connect)))
-        # Under `uv run`, Ray would upload the current directory and reinstall it for each worker.
-        stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+    with _process_hooks_restored(), ray_internals.plain_driver(), ExitStack() as stack:
         stack.callback(ray.shutdown)
         if _names_a_cluster():
-            with _environment({}):
-                ray.init(log_to_driver=False)
+            _join_cluster(os.environ["RAY_ADDRESS"])
         else:
             stack.enter_context(_local_ray(local_options))
         yield
 
 
+def _join_cluster(address: str) -> None:
+    import ray
+
+    if "://" in address:  # Ray Data cannot run through a dashboard or through Ray Client.
+        raise UserError(
+            f"RAY_ADDRESS is {address}, which only takes jobs. Use `ray job submit`, or unset it "
+            "to run on this machine."
+        )
+    try:
+        with _environment({}):
+            ray.init(log_to_driver=False)
+    except (ConnectionError, ValueError) as error:
+        raise UserError(
+            f"Cannot join the Ray at RAY_ADDRESS={address}. Check it, or unset it to run on this "
+            f"machine. Ray says: {error}"
+        ) from None
+
+
 @contextmanager
 def _local_ray(options: Mapping[str, Any]) -> Iterator[None]:
     import ray
-    from ray._private import ray_constants
-    from ray._private.node import Node
+
+    from hybridmt_ray.pipelines import ray_internals
 
     global _started_here
-    # Ray knows a container's quota, but counts cores that `taskset` has taken away.
-    options = {"num_cpus": min(usable_cores(), ray._private.utils.get_num_cpus()), **options}
     _ensure_token()
-    with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
-        with _environment(LOCAL_ENVIRONMENT), patch.multiple(Node, **UNWANTED_SERVICES):
+    with ray_internals.loopback_address():
+        with _environment(LOCAL_ENVIRONMENT), ray_internals.bare_head():
             ray.init(
                 address="local",
                 _node_ip_address="127.0.0.1",
                 include_dashboard=False,
                 log_to_driver=False,
-                **options,
+                **{"num_cpus": min(usable_cores(), ray_internals.cores_in_quota()), **options},
             )
         _started_here = True
         try:
             yield
         finally:
             _started_here = False
-
-
-@contextmanager
-def _native_log_off() -> Iterator[None]:
-    """The driver's C++ side prints for itself, at a level that it reads and announces here."""
-    terminal = os.dup(2)
-    level = {"RAY_BACKEND_LOG_LEVEL": os.getenv("RAY_BACKEND_LOG_LEVEL", "fatal")}
-    try:
-        with open(os.devnull, "wb") as nowhere, _environment(level):
-            os.dup2(nowhere.fileno(), 2)
-            yield
-    finally:
-        os.dup2(terminal, 2)
-        os.close(terminal)
 
 
 def usable_cores() -> int:

@@ -1,5 +1,8 @@
 """The ways a run ends early through no mistake in the request."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from hybridmt_ray.errors import UserError
 
 
@@ -11,7 +14,7 @@ class RunStopped(UserError):
     @classmethod
     def by(cls, error: OSError) -> "RunStopped":
         return cls(
-            f"Stopped by a storage error: {error}. Finished shards are kept. Once the disk or "
+            f"Stopped by a storage error: {error}. Finished work is kept. Once the disk or "
             "store is usable, run the same command again."
         )
 
@@ -25,3 +28,19 @@ class BrokenEngine(RunStopped):
             f"Stopped because row after row fails: the engine {cause}. Check the system, the "
             "installation and free memory, then run the same command again."
         )
+
+
+@contextmanager
+def storage_errors() -> Iterator[None]:
+    """Turn a failure of a disk or a store into one message. Also works as a decorator."""
+    try:
+        yield
+    except OSError as error:
+        raise RunStopped.by(error) from error
+
+
+def unseen(location: str) -> UserError:
+    return UserError(
+        f"A worker cannot see {location}. On a cluster, use an s3:// or gs:// address, or a "
+        "folder that every node mounts at the same path."
+    )

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from hybridmt_ray.pipelines.parts import FORMAT_VERSION, NULL_ROWS, Tally
 
 SOME_ROWS_FAILED = 3
@@ -45,11 +43,7 @@ class Summary:
 
     @property
     def bleu(self) -> float | None:
-        if not self.tally.bleu:
-            return None
-        from hybridmt_ray.scoring.corpus import bleu_from
-
-        return float(bleu_from(np.array(self.tally.bleu)))
+        return self.tally.score
 
     @property
     def shares(self) -> dict[str, float]:

@@ -1,12 +1,16 @@
 """``map`` over Ray tasks."""
 
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import ray
 
+from hybridmt_ray import storage
 from hybridmt_ray.errors import UserError
+from hybridmt_ray.pipelines.startup import is_local
+from hybridmt_ray.pipelines.stopped import unseen
 
 Result = TypeVar("Result")
 
@@ -42,6 +46,19 @@ def ray_map(function: Callable[..., Result], *iterables: Iterable[Any]) -> Itera
         if ray.is_initialized():
             for task in pending:
                 ray.cancel(task)
+
+
+def require_shared(folder: str) -> None:
+    """Refuse a local folder that a worker does not see. Needs a ``ray_session``."""
+    if is_local() or storage.is_remote(folder):
+        return
+    probe = storage.join(storage.absolute(folder), f"_{uuid.uuid4().hex}")
+    storage.write_bytes(probe, b"")
+    try:
+        if not all(ray_map(storage.exists, [probe])):
+            raise unseen(folder)
+    finally:
+        storage.remove(probe)
 
 
 def _result(task: ray.ObjectRef) -> Any:

@@ -23,7 +23,7 @@ from hybridmt_ray.pipelines.parts import FORMAT_VERSION, Origin, Record, Tally, 
 from hybridmt_ray.pipelines.progress import Progress
 from hybridmt_ray.pipelines.runner import Limits
 from hybridmt_ray.pipelines.stage import Parcel
-from hybridmt_ray.pipelines.stopped import BrokenEngine, RunStopped
+from hybridmt_ray.pipelines.stopped import BrokenEngine, RunStopped, storage_errors
 from hybridmt_ray.pipelines.summary import Summary
 from hybridmt_ray.system import System
 
@@ -34,6 +34,7 @@ MOST_ROWS_WITHOUT_RAY = 5000
 MOST_FAULTS_IN_SMALL_SHARDS = 50
 
 
+@storage_errors()
 def translate(
     input: storage.Location,
     output: storage.Location,
@@ -61,37 +62,34 @@ def translate(
         "reference_column": reference_column,
         "encoding": chosen.encoding,
     }
-    try:
-        loaded = System.load(system)
-        languages = loaded.languages(chosen)
-        step_pools = [step.pool for step in loaded.steps(chosen)]
-        settings = fingerprints(loaded, chosen)
-        shards.check_request(input, output, *languages, **request)
-        destination = Destination(output)
-        destination.refuse_foreign(replace=on_change == "redo")
-        with claim(destination.state, destination.output) as check_claim:
-            plan = shards.plan_shards(
-                input,
-                output,
-                destination.staging,
-                *languages,
-                candidates=chosen.candidates,
-                shard_rows=SHARD_ROWS,
-                **request,
-            )
-            job = Job(
-                run=uuid.uuid4().hex,
-                system=storage.absolute(system),
-                options=chosen,
-                settings={**settings, "columns": list(plan.layout.columns)},
-                target_lang=languages[1],
-                layout=plan.layout,
-                destination=destination,
-                limits=limits,
-            )
-            return _Run(job, plan, check_claim, started).finish(step_pools, on_change)
-    except OSError as error:
-        raise RunStopped.by(error) from error
+    loaded = System.load(system)
+    languages = loaded.languages(chosen)
+    step_pools = [step.pool for step in loaded.steps(chosen)]
+    settings = fingerprints(loaded, chosen)
+    shards.check_request(input, output, *languages, **request)
+    destination = Destination(output)
+    destination.refuse_foreign(replace=on_change == "redo")
+    with claim(destination.state, destination.output) as check_claim:
+        plan = shards.plan_shards(
+            input,
+            output,
+            destination.staging,
+            *languages,
+            candidates=chosen.candidates,
+            shard_rows=SHARD_ROWS,
+            **request,
+        )
+        job = Job(
+            run=uuid.uuid4().hex,
+            system=storage.absolute(system),
+            options=chosen,
+            settings={**settings, "columns": list(plan.layout.columns)},
+            target_lang=languages[1],
+            layout=plan.layout,
+            destination=destination,
+            limits=limits,
+        )
+        return _Run(job, plan, check_claim, started).finish(step_pools, on_change)
 
 
 def _with_absolute_paths(options: Options) -> Options:

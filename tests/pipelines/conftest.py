@@ -31,8 +31,8 @@ def empty_system(tmp_path):
     """Enough of a system for `shouter`."""
     folder = tmp_path / "system"
     folder.mkdir()
-    directions = [Direction(*langs, ["smt"], "", 1.0) for langs in (("vi", "en"), ("en", "vi"))]
-    Manifest(*directions).write(folder)
+    ways = ("vi", "en"), ("en", "vi")
+    Manifest(*(Direction(*way, ["smt"], "", [], 1.0) for way in ways)).write(folder)
     return folder
 
 

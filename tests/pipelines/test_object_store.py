@@ -3,12 +3,14 @@
 import pyarrow.parquet as pq
 import pytest
 
-from hybridmt_ray import storage
+from hybridmt_ray import System, storage, train
+from hybridmt_ray.corpus.parallel import read_pairs
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.pipelines import translate as pipeline
 from hybridmt_ray.pipelines.claim import claim
 from hybridmt_ray.pipelines.stopped import RunStopped
 from hybridmt_ray.pipelines.translate import translate
+from hybridmt_ray.scoring.corpus import corpus_bleu
 
 
 @pytest.fixture(autouse=True)
@@ -68,3 +70,27 @@ def test_a_folder_is_downloaded_once_per_version(s3, monkeypatch):
     storage.write_bytes(f"{location}/deep/a.gz", b"the second")
     assert (storage.fetch_folder(location) / "deep" / "a.gz").read_bytes() == b"the second"
     assert (first / "deep" / "a.gz").read_bytes() == b"first"
+
+
+def test_training_keeps_its_stages_in_the_store(s3, ray_cluster, tiny_corpus, monkeypatch):
+    data, output = f"{s3.bucket}/training/data", f"{s3.bucket}/training/system"
+    storage.upload_folder(tiny_corpus, data)
+    settings = {"config": "demo", "engines": "smt", "smt": {"tuning_rounds": 0}}
+    upload = storage.upload_folder
+
+    def cut_short(folder, location, **options):
+        upload(folder, location, **options)
+        if location == output:
+            storage.remove(f"{output}/{options['last']}")
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(storage, "upload_folder", cut_short)
+        train(f"{data}/train", f"{data}/dev", output, **settings)
+    with pytest.raises(UserError, match="not a system"):
+        System.load(output)
+    monkeypatch.delattr("hybridmt_ray.smt.training.train_smt")
+    system = train(f"{data}/train", f"{data}/dev", output, **settings)
+    sources, references = zip(*read_pairs(f"{data}/test", "vi", "ja"), strict=True)
+    assert corpus_bleu(system.translate(sources), references, "ja") > 30
+    assert not storage.list_files(f"{output}.partial")

@@ -2,6 +2,7 @@
 
 import errno
 import json
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,6 +11,8 @@ import sacrebleu
 
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.pipelines import parts
+from hybridmt_ray.pipelines.job import fingerprints
+from hybridmt_ray.pipelines.local import run_locally
 from hybridmt_ray.pipelines.stopped import BrokenEngine, RunStopped
 from hybridmt_ray.pipelines.translate import translate
 
@@ -274,12 +277,33 @@ def test_a_job_may_not_write_into_its_temporary_directory(work, tmp_path, monkey
 
 
 def test_a_worker_that_cannot_see_the_output_says_so(work, monkeypatch):
-    monkeypatch.setattr("hybridmt_ray.pipelines.job.storage.exists", _hiding("_run.json"))
+    def elsewhere(job, parcels):
+        Path(job.destination.run_file).unlink()
+        return run_locally(job, parcels)
+
+    monkeypatch.setattr("hybridmt_ray.pipelines.translate.run_locally", elsewhere)
     with pytest.raises(UserError, match=r"A worker cannot see .* s3://"):
         work.run()
 
 
-def _hiding(name):
-    from hybridmt_ray.storage import exists
+def test_a_worker_that_outlives_its_run_writes_nothing(work, tmp_path):
+    def take_over(_):
+        next(tmp_path.rglob("_run.json")).write_text('{"format": 1, "run": "a later one"}')
 
-    return lambda location: not str(location).endswith(name) and exists(location)
+    work.engine.before_batch = take_over
+    with pytest.raises(RunStopped, match="another run has taken it over"):
+        work.run()
+    assert not list(tmp_path.rglob("part-*"))
+
+
+def test_an_option_newer_than_a_part_counts_as_its_default(work, monkeypatch):
+    def older(*arguments):
+        return {key: value for key, value in fingerprints(*arguments).items() if key != "protect"}
+
+    with monkeypatch.context() as patch:
+        patch.setattr("hybridmt_ray.pipelines.translate.fingerprints", older)
+        patch.setattr("hybridmt_ray.pipelines.job.fingerprints", older)
+        work.run()
+    assert work.run().translated == 0
+    with pytest.raises(UserError, match="protect changed from True to False"):
+        work.run(protect=False)

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from hybridmt_ray.errors import UserError
 from hybridmt_ray.pipelines import startup
 
 PROGRAM = """
@@ -50,3 +51,15 @@ def test_name_resolution_is_turned_off_only_where_nothing_needs_it(monkeypatch):
     assert startup.train_worker_environment("s3://bucket/checkpoints") == {}
     monkeypatch.setattr(startup, "is_local", lambda: False)
     assert startup.train_worker_environment("/checkpoints") == {}
+
+
+@pytest.mark.parametrize(
+    ("address", "advice"),
+    [("http://127.0.0.1:8265", "ray job submit"), ("no-port", "Cannot join the Ray at")],
+)
+def test_an_unusable_ray_address_is_named(monkeypatch, address, advice):
+    monkeypatch.setattr("ray.is_initialized", lambda: False)
+    monkeypatch.setattr("ray.shutdown", lambda: None)  # The suite's own Ray may be running.
+    monkeypatch.setenv("RAY_ADDRESS", address)
+    with pytest.raises(UserError, match=advice), startup.ray_session():
+        pass
