@@ -16,6 +16,13 @@ from hybridmt_ray.smt.settings import SmtSettings
 _LANGUAGE_TAG = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8})*")
 
 
+class _Loader(yaml.SafeLoader):
+    """Leaves yes and no for the settings to interpret, since `no` is also Norwegian."""
+
+
+_Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_yaml_str)
+
+
 class Settings(BaseModel):
     """Everything that decides what `train` makes, besides the corpus."""
 
@@ -113,7 +120,7 @@ def _read_config(config: storage.Location) -> dict[str, Any]:
         names = ", ".join(sorted(built_in))
         raise UserError(f"{config} does not exist. Name a YAML file, or one of: {names}.")
     try:
-        settings = yaml.safe_load(content) or {}
+        settings = yaml.load(content, _Loader) or {}
     except yaml.YAMLError as error:
         raise UserError(f"{config} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(settings, dict):

@@ -10,6 +10,7 @@ from hybridmt_ray.corpus.parallel import read_pairs
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.options import Options
 from hybridmt_ray.pipelines.startup import require_lasting
+from hybridmt_ray.pipelines.stopped import storage_errors
 from hybridmt_ray.report.analysis import Analysis, spearman
 from hybridmt_ray.report.evaluation import Contender, Evaluation, Sentence
 from hybridmt_ray.scoring.corpus import corpus_bleu, signatures
@@ -25,6 +26,7 @@ MOST_SENTENCES = 50_000
 RIVALS = 3
 
 
+@storage_errors()
 def evaluate(
     system: storage.Location, test: storage.Location, output: storage.Location, **options: Any
 ) -> Evaluation:

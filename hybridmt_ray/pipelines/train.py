@@ -18,6 +18,7 @@ from hybridmt_ray.manifest import Direction, Manifest
 from hybridmt_ray.nmt import stored
 from hybridmt_ray.options import Options
 from hybridmt_ray.pipelines.startup import ray_session, require_lasting
+from hybridmt_ray.pipelines.stopped import storage_errors
 from hybridmt_ray.pipelines.train_draft import Draft, open_draft, refuse_existing
 from hybridmt_ray.selection.examples import Examples
 from hybridmt_ray.steps.fitting import fit_direction
@@ -39,6 +40,7 @@ class Corpus(NamedTuple):
     counts: dict[str, int]
 
 
+@storage_errors()
 def train(
     train: storage.Location,
     dev: storage.Location,

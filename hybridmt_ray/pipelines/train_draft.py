@@ -14,7 +14,7 @@ from typing import Any
 from hybridmt_ray import storage
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.manifest import FILE_NAME
-from hybridmt_ray.pipelines.claim import claim
+from hybridmt_ray.pipelines.claim import Check, claim
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +26,7 @@ class Draft:
     output: str
     home: str
     folder: Path
+    check_claim: Check
 
     def stage(self, name: str, fingerprint: str, build: Callable[[Path], Any]) -> Any:
         """Fill the subfolder ``name`` and give ``build``'s summary, unless that was done before."""
@@ -44,6 +45,7 @@ class Draft:
         storage.remove(kept)
         started = time.monotonic()
         summary = {"result": build(folder), "seconds": round(time.monotonic() - started, 1)}
+        self.check_claim()
         if storage.is_remote(kept):
             storage.upload_folder(folder, kept)
         storage.write_json(marker, {"inputs": fingerprint, "summary": summary})
@@ -59,6 +61,7 @@ class Draft:
 
     def publish(self) -> None:
         """Move the sealed system into place. In a store, its manifest arrives last."""
+        self.check_claim()
         refuse_existing(self.output)
         if storage.is_remote(self.output):
             storage.upload_folder(self.folder, self.output, last=FILE_NAME)
@@ -84,7 +87,7 @@ def open_draft(output: str) -> Iterator[Draft]:
     home = _home(output)
     with ExitStack() as stack:
         try:
-            stack.enter_context(claim(home, output))
+            check = stack.enter_context(claim(home, output))
         except OSError as error:
             raise UserError(f"{home}: {error.strerror or error}. Choose another --output.") from None
         if storage.is_remote(output):
@@ -92,7 +95,7 @@ def open_draft(output: str) -> Iterator[Draft]:
         else:
             folder = Path(home, "system")
             folder.mkdir(exist_ok=True)
-        yield Draft(output, home, folder)
+        yield Draft(output, home, folder, check)
     storage.remove(home)
 
 

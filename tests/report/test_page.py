@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 from dataclasses import replace
@@ -107,7 +108,7 @@ def test_a_reader_can_page_sort_search_and_expand_in_a_browser(evaluation, tmp_p
     command = [
         "chromium",
         "--headless",
-        "--no-sandbox",
+        *(["--no-sandbox"] if os.geteuid() == 0 else []),  # As root it would not start.
         "--disable-gpu",
         "--disable-background-networking",
         "--host-resolver-rules=MAP * ~NOTFOUND",
