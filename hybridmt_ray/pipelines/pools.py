@@ -43,7 +43,12 @@ def size_pools(job: Job, step_pools: Sequence[str | None], shards: int) -> list[
     needs_gpu = job.options.device == "gpu" and "nmt" in step_pools
     if needs_gpu and startup.is_local() and not capacity.gpus:
         raise UserError("Ray finds no GPU on this machine. Use --device cpu or --device auto.")
-    return plan_pools(step_pools, capacity, job.options.device, shards)
+    pools = plan_pools(step_pools, capacity, job.options.device, shards)
+    lacking = ["CPUs"] * (not capacity.cpus)
+    lacking += ["GPUs"] * (not capacity.gpus and any(pool.gpus for pool in pools))
+    if lacking:
+        logger.info("The cluster has no %s yet. Waiting for nodes.", " or ".join(lacking))
+    return pools
 
 
 def run_on_pools(

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import shutil
 from pathlib import Path
 
 import pyarrow as pa
@@ -307,3 +308,14 @@ def test_an_option_newer_than_a_part_counts_as_its_default(work, monkeypatch):
     assert work.run().translated == 0
     with pytest.raises(UserError, match="protect changed from True to False"):
         work.run(protect=False)
+
+
+def test_a_run_of_format_1_is_continued(tmp_path, empty_system, shouter, monkeypatch):
+    """`stored_run` is what the first release left after one shard. Never make it again."""
+    monkeypatch.setattr("hybridmt_ray.system.System.fingerprint", "the same system")
+    (tmp_path / "in.txt").write_bytes(b"one\ntwo\nthree\nfour\n")
+    shutil.copytree(Path(__file__).with_name("stored_run"), tmp_path / "out")
+    summary = translate(tmp_path / "in.txt", tmp_path / "out", empty_system)
+    assert (shouter.seen, summary.tally.engines) == (["four"], {"smt": 4})
+    delivered = pq.read_table(tmp_path / "out")["translation"].to_pylist()
+    assert delivered == ["ONE", "TWO", "THREE", "FOUR"]
