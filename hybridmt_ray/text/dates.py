@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from hybridmt_ray.text.languages import Language
-from hybridmt_ray.text.number_words import MONTHS
+from hybridmt_ray.text.number_words import MONTHS, kanji_value
 
 _YEAR_BEFORE_ERA = {"明治": 1867, "大正": 1911, "昭和": 1925, "平成": 1988, "令和": 2018}
 _MONTH_NAMES = {code: names.split() for code, names in MONTHS.items()}
@@ -18,6 +18,8 @@ _MONTH_NUMBERS = {
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?!\d)"
 _MONTH = r"(?:1[0-2]|0?[1-9])(?!\d)"
 _YEAR = r"[12]\d{3}"
+_KANJI = "一二三四五六七八九"
+_IN_KANJI = f"[二三四五六]?十[{_KANJI}]?|[{_KANJI}]"
 _END = r"(?![^\W\u3005-\u9fff]|[-/.,:]\d)"
 
 
@@ -43,8 +45,9 @@ def _vietnamese_patterns() -> list[str]:
 
 _PATTERNS = {
     "ja": [
-        rf"(?:(?P<era>{'|'.join(_YEAR_BEFORE_ERA)}) ?(?P<year>\d\d?|元)) ?年"
-        rf"(?: ?(?P<month>{_MONTH}) ?月(?: ?(?P<day>{_DAY}) ?日)?)?",
+        rf"(?:(?P<era>{'|'.join(_YEAR_BEFORE_ERA)}) ?(?P<year>\d\d?|元|{_IN_KANJI})) ?年"
+        rf"(?: ?(?P<month>{_MONTH}|十[一二]?|[{_KANJI}]) ?月"
+        rf"(?: ?(?P<day>{_DAY}|{_IN_KANJI}) ?日)?)?",
         rf"(?:(?P<year>{_YEAR}) ?年 ?)?(?P<month>{_MONTH}) ?月(?: ?(?P<day>{_DAY}) ?日(?!間))?",
     ],
     "vi": _vietnamese_patterns(),
@@ -67,6 +70,12 @@ class Date(NamedTuple):
     end: int
     source: str
     target: str
+
+
+def _value(part: str) -> int:
+    if part.isdigit():
+        return int(part)
+    return _MONTH_NUMBERS.get(part.lower()) or int(kanji_value(part.replace("元", "一")))
 
 
 def _write(year: int, month: int, day: int, code: str) -> str:
@@ -112,9 +121,7 @@ class DateFinder:
 
     def _read(self, match: re.Match[str]) -> Date | None:
         parts, (start, end) = match.groupdict(), match.span()
-        name = parts["month"] or "0"
-        month = int(name) if name.isdigit() else _MONTH_NUMBERS[name.lower()]
-        year, day = int((parts["year"] or "0").replace("元", "1")), int(parts.get("day") or 0)
+        year, month, day = (_value(parts.get(name) or "0") for name in ("year", "month", "day"))
         if era := parts.get("era"):
             year += _YEAR_BEFORE_ERA[era]
             if str(year) in match.string[max(0, start - 8) : end + 8]:

@@ -93,7 +93,11 @@ class Glossary:
     def _edges(self, text: str) -> set[int]:
         """Where words begin and end in a text without spaces: 京都 is not in 東京都."""
         if self._source.code != "ja":
-            return {at for at in range(len(text) + 1) if not runs_together(text[:at], text[at:])}
+            return {
+                at
+                for at in range(len(text) + 1)
+                if not runs_together(text[max(0, at - 2) : at], text[at : at + 2])
+            }
         edges: set[int] = set()
         position = 0
         for word in split_words(text, "ja"):

@@ -43,12 +43,18 @@ class Layout(NamedTuple):
     segments: Sequence[Segment]
     parts: Sequence[Part]
     target: Language
+    remembered: bool = False
+    """Some of its sentences came from the memory."""
+    flags: tuple[str, ...] = ()
+    """``copied``, if a sentence stays as it is because the engines can read none of its words."""
 
     def assemble(self, translations: Sequence[str]) -> str:
         """Join one translation for each segment, with every protected span put back."""
         return self._join(self.parts, translations)
 
     def _join(self, parts: Sequence[Part], translations: Sequence[str]) -> str:
+        if len(parts) == 1:
+            return parts[0] if isinstance(parts[0], str) else self._write(parts[0], translations)
         return "".join(
             [part if isinstance(part, str) else self._write(part, translations) for part in parts]
         )

@@ -56,7 +56,7 @@ def _in_word(character: str) -> bool:
 
 def runs_together(left: str, right: str) -> bool:
     """Whether two texts would make one word or number if nothing stood between them."""
-    if not left or not right:
+    if not left or not right or left[-1] == " " or right[0] == " ":
         return False
     if _in_word(left[-1]):
         if _in_word(right[0]):

@@ -7,18 +7,30 @@ it, so no engine can cross two tags or move a word out of its element.
 import re
 from typing import NamedTuple
 
+from hybridmt_ray.text.normalize import fold
+
 MAX_DEPTH = 32
 """Elements nested deeper stay where they are and split the text around them."""
 
 _NAME = r"[A-Za-z][A-Za-z0-9_:.-]{0,63}+"
 _VALUE = r"""(?:"[^"]{0,8192}+"|'[^']{0,8192}+'|[^\s"'<>=]{1,256}(?<!/))"""
 _FLAGS = "checked|disabled|selected|required|readonly|hidden|controls|open|download|multiple"
-TAG = (
-    rf"</?(?:{_NAME}|\d{{1,3}}(?=/?>))(?:\s++(?:{_NAME}\s*+=\s*+{_VALUE}|{_FLAGS})){{0,64}}+\s*+/?>"
-    r"|<!--[^<>]{0,8192}?-->|<[?!][A-Za-z][^<>]{0,512}+>"
+_KEY = rf"[@:#*]?{_NAME}"
+# Any name may stand alone beside one with a value. Without that, "a<b and c>d" would be a tag.
+_ATTRIBUTES = (
+    rf"(?:(?=[^<>=]{{1,256}}+=\s*+[\"'])(?:\s++{_KEY}(?:\s*+=\s*+{_VALUE})?){{1,64}}+"
+    rf"|(?:\s++(?:{_KEY}\s*+=\s*+{_VALUE}|{_FLAGS})){{0,64}}+)"
 )
+TAG = (
+    rf"<(?:/?(?:{_NAME}|\d{{1,3}}(?=/?>)){_ATTRIBUTES}\s*+/?>"
+    r"|!--[^<>]{0,8192}?-->|(?:[?!][A-Za-z]|!\[CDATA\[|%)[^<>]{0,512}+>)"
+)
+_BRACKET_TAG = r"\[/?(?:[bius]|url|color|size|quote|code)(?:=[^\[\]]{1,512}+)?\]"
 _MARK = re.compile(f"{TAG}|[【】\ufffb\ufffc]")
-_TAG_NAME = re.compile(r"</?([^\s/>]*)")
+_MARK_OR_BRACKET_TAG = re.compile(f"{_MARK.pattern}|{_BRACKET_TAG}")
+_MAY_HAVE_MARKS = re.compile("[<＜【】\ufffb\ufffc[]")
+_FULL_WIDTH_TAG = re.compile("＜[/／]?[!-~！-～]{1,16}?＞")
+_TAG_NAME = re.compile(r"[<\[]/?([^\s/>\]=]*)")
 _BLOCKS = "p br hr div li ul ol dl dt dd tr td th table h1 h2 h3 h4 h5 h6 claim claim-text heading"
 _VERBATIM = {
     "code",
@@ -63,7 +75,7 @@ def _pair_up(marks: list[re.Match[str]]) -> dict[int, int]:
     waiting: dict[str, int] = {}
     for index, mark in enumerate(marks):
         text, name = mark[0], _name(mark[0])
-        if text.startswith("</") or text == "】" or name in _EMPTY_PAIRS.values():
+        if text[1:2] == "/" or text == "】" or name in _EMPTY_PAIRS.values():
             while waiting.get(name):
                 opened, opener = stack.pop()
                 waiting[opened] -= 1
@@ -78,8 +90,12 @@ def _pair_up(marks: list[re.Match[str]]) -> dict[int, int]:
 
 
 def parse_markup(row: str) -> list[str | Element]:
-    """Split a row into text and elements. Joined up again they are the row, byte for byte."""
-    marks = list(_MARK.finditer(row))
+    """Split a row into text and elements. A tag keeps its bytes, unless it is full-width."""
+    if not _MAY_HAVE_MARKS.search(row):
+        return [row]
+    if "＜" in row:
+        row = _FULL_WIDTH_TAG.sub(lambda tag: fold(tag[0], ""), row)
+    marks = list((_MARK_OR_BRACKET_TAG if "[/" in row else _MARK).finditer(row))
     if not marks:
         return [row]
     partners = _pair_up(marks)

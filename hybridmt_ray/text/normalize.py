@@ -5,6 +5,7 @@ This is narrower than NFKC, which would turn ``10³`` into ``103`` and ``½`` in
 
 import re
 import unicodedata
+from functools import cache
 from itertools import chain
 
 # Kangxi radicals and Latin ligatures come out of PDF files; the rest is half- and full-width.
@@ -15,6 +16,7 @@ _INVISIBLE = chain(
     (0x00AD, 0x034F, 0x061C, 0x180E, 0x200B, 0x200E, 0x200F, 0xFEFF),
     range(0x202A, 0x202F),
     range(0x2060, 0x206A),
+    range(0xFE00, 0xFE0E),
     range(0xE0100, 0xE01F0),
 )
 _CONTROLS = chain(range(0x20), range(0x7F, 0xA0), (0xFFFE, 0xFFFF))
@@ -25,6 +27,8 @@ _FOLDS = {
     **{chr(code): "\ufffd" for code in range(0xD800, 0xE000)},
     "\u2010": "-",
     "\u2011": "-",
+    "゛": "\u3099",
+    "゜": "\u309a",
 }
 # Characters beyond the first plane go in as a range: a class that lists them is searched in turn.
 _FOLDABLE = re.compile(
@@ -49,11 +53,13 @@ def _tone_moves() -> tuple[dict[str, str], dict[str, str]]:
 
 
 _TO_FIRST, _TO_SECOND = _tone_moves()
+_EARLY, _LATE = "".join({pair[0] for pair in _TO_SECOND}), "".join({pair[1] for pair in _TO_FIRST})
+# Only the pairs whose tone may be in the wrong place, since each match costs a call.
 _TONED_PAIR = re.compile(
-    "[oOuU{}][aeyAEY{}]".format(
-        "".join({pair[0] for pair in _TO_SECOND}), "".join({pair[1] for pair in _TO_FIRST})
-    )
+    rf"[oOuU{_EARLY}](?:[{_LATE}](?![^\W\d_])|(?<![oOuU])[aeyAEY](?:(?=\w)|(?<=[qQ]..)))"
 )
+_ZERO_WIDTH_GAP = re.compile(r"(?<!\w)(\w{1,16}+)\u200b++(?=(\w{1,16}+))")
+_TWO_SYLLABLES = re.compile("[aeiouy\u0300-\u036f][b-df-hj-np-tv-xzđ]+[aeiouy]", re.IGNORECASE)
 
 
 def _place_tone(match: re.Match[str]) -> str:
@@ -64,6 +70,13 @@ def _place_tone(match: re.Match[str]) -> str:
     return (_TO_SECOND if on_second else _TO_FIRST).get(pair, pair)
 
 
+def _part_syllables(match: re.Match[str]) -> str:
+    """A zero-width space between two Vietnamese syllables is a space. Inside one it is nothing."""
+    joined = unicodedata.normalize("NFD", match[1] + match[2])
+    return match[1] + " " * bool(not joined.isascii() and _TWO_SYLLABLES.search(joined))
+
+
+@cache
 def primary_language(lang: str) -> str:
     """``ja`` for ``ja-JP``."""
     return lang.replace("_", "-").partition("-")[0].lower()
@@ -73,11 +86,14 @@ def fold(text: str, lang: str) -> str:
     """Normalise the characters of a text and leave its spaces where they are."""
     if text.isascii() and text.isprintable():
         return text
+    is_vietnamese = primary_language(lang) in ("vi", "vie")
+    if is_vietnamese and "\u200b" in text:
+        text = _ZERO_WIDTH_GAP.sub(_part_syllables, unicodedata.normalize("NFC", text))
     text = _FOLDABLE.sub(lambda match: _FOLDS[match[0]], text)
     if "\u200c" in text or "\u200d" in text:
         text = _IDLE_JOINERS.sub("", text)
     text = unicodedata.normalize("NFC", text)
-    if lang[:2].lower() == "vi" and primary_language(lang) in ("vi", "vie"):
+    if is_vietnamese:
         text = _TONED_PAIR.sub(_place_tone, text.replace("\u00d0", "\u0110"))
     return text
 

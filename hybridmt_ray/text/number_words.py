@@ -71,7 +71,11 @@ def _lexicon(code: str) -> _Lexicon:
     }
     for number, month in enumerate(MONTHS.get(code, "").lower().split(), 1):
         others[month] = [Decimal(number)]
-    words = "|".join(sorted(cardinals | others, key=len, reverse=True))
+    # Grouped by first letter, the words are tried a few at a time instead of all in turn.
+    endings: dict[str, list[str]] = {}
+    for word in sorted(cardinals | others, key=len, reverse=True):
+        endings.setdefault(word[0], []).append(word[1:])
+    words = "|".join(f"{first}(?:{'|'.join(rests)})" for first, rests in endings.items())
     whole_words = code not in ("de", "ja")
     pattern = rf"\b({words}){_ENDINGS.get(code, '')}\b" if whole_words else f"({words})"
     return _Lexicon(re.compile(pattern), cardinals, others)
@@ -93,6 +97,8 @@ def compound_value(parts: Iterable[Decimal]) -> Decimal:
 
 def _readings(run: list[Decimal]) -> set[Decimal]:
     """Every stretch of a run counts, since "năm" is both five and year."""
+    if len(run) == 1:
+        return set(run)
     run = run[:12]
     stretches = [run[i:j] for i in range(len(run)) for j in range(i + 1, len(run) + 1)]
     values = {compound_value(stretch) for stretch in stretches}

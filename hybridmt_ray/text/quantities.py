@@ -13,6 +13,8 @@ from hybridmt_ray.text.number_words import compound_value, kanji_value
 SIMPLE_UNIT = (
     "(?:[kMGTmµμnp]?(?:Pa|Hz|Wh|Ah|eV|mol|bar|cal|Nm|[WVAJNFΩ])|[kcdmµμn]?m|[kmµμn]?g|[dcmµμ]?[lL]"
     "|[mµμn]?s|[kKMGT]i?B|[kMG]?bps|[mµμn]M|mmHg|hPa|kgf|pp[mb]|rpm|dpi|dBm?|psi|[Tt]orr|atm|mph"
+    "|[IU][UI](?<!II|UU)|mT|lx|lm|cd|cP|cSt|k?Gy|m?Sv|[kM]?Bq|k?VA|hp|fps|phr|mEq"
+    "|(?<=[\\d ])M(?!\\. ?[A-Z]|-)"
     "|k?Da|min|sec|cc|px|ha|h|K|Å|[°º] ?[CF]|[℃℉°\u3380-\u33df]|(?:wt|vol|mol|at)%"
     "|[%‰](?! (?:by (?:weight|volume|mass)|en (?:poids|volume|masse))))"
     f"(?:[{SUPERSCRIPTS}]+|(?<=m)[23](?![.,]?\\d))?"
@@ -57,10 +59,10 @@ _MEASURES = """lần giờ phút giây ngày tuần tháng năm tuổi độ mé
     months? years? degrees? (?:kilo|centi|milli|micro)?(?:met|lit|gram)[ers]* tons? tonnes? miles?
     inch(?:es)? feet percent parts? dollars? euros? yen people moles? equivalents? wt vol Stunden?
     Minuten? Sekunden? Tagen? Jahren? Grad Prozent Gew Gewichts\\w+ \\w*[Mm]etern? Litern? Mol mal
-    fach\\w* Teilen? fois heures? secondes? jours? ans degrés? \\w*mètres? parties? USD EUR VND
+    fach\\w* Teilen? fois heures? secondes? jours? ans degrés? \\w*mètres? parties? USD EUR GBP VND
     VNĐ JPY"""
 _MEASURE_AFTER = re.compile(
-    rf"(?:{_LINK}\d[\d.,]*+){{0,6}}[ -]?(?:{UNIT}|[%$€£¥₫]|× ?10"
+    rf"(?:{_LINK}\d[\d.,]*+){{0,6}}[ -]?(?:{UNIT}|[%$€£¥₫\"″]|× ?10|e[-+]?\d"
     rf"|(?:{'|'.join(_MEASURES.split())})\b"
     rf"|{'|'.join(SCALES.values())}"
     "|[倍個人名円回件本枚台点歳度秒分年日]|時間|以[上下内]|未満|程度"
@@ -69,16 +71,22 @@ _MEASURE_AFTER = re.compile(
     re.IGNORECASE,
 )
 _MEASURE_BEFORE = re.compile(
-    r"(?:[=<>≤≥≦≧≈±$€£¥約はがを]|pH|\b(?:là|bằng|khoảng|hơn|gần|dưới|dày|dài|rộng|cao|nặng|đạt|mức"
+    r"(?:[=<>≤≥≦≧≈±$€£¥約はがを量率度値比額数計さ均]|比重|最[大小高低]|\d:|pH"
+    r"|\b(?:là|bằng|khoảng|hơn|gần|dưới|dày|dài|rộng|cao|nặng|đạt|mức"
+    r"|tăng|giảm|lên|xuống|còn|trên|thêm|số|lệ|trị|độ|suất|trọng|lượng|bình|đa|thiểu"
     r"|is|about|approximately|than|least|most|etwa|als|mindestens|höchstens|beträgt|ca\.|environ"
     r"|moins|est|between|zwischen|entre|từ|from|von|USD|EUR|VND)) ?[-−]?$"
 )
 _LABEL_BEFORE = re.compile(
     rf"(?:[図表第式項#§]|バージョン|[{LATIN}]-|\b(?:fig|figs|figures?|figur|abb|tables?|tabelle|tableau"
-    r"|hình|bảng|mục|điều|bước|bản|số|no|nos|nr|n°|sections?|abschnitt|version|claims?|ansprüchen?"
+    r"|(?<!màn )hình|bảng|mục|điều|bước|bản|(?<!hệ |tỷ |tỉ )(?<!chỉ |tần |dân )(?<!hằng )số"
+    r"|no|nos|nr|n°|sections?|abschnitt|version|claims?|ansprüchen?"
     r"|revendications?|patent|brevet)\.? ?)$",
     re.IGNORECASE,
 )
+_NAME_BEFORE = re.compile(r"(?<![A-Za-z])(?!pH)[A-Za-z]*[A-Z][A-Za-z]{2,} ?$")
+_LOCANT_AFTER = re.compile(r"-[^\W\d]")
+_COUNTED = re.compile("[円人名件台]|ドル|ユーロ|トン")
 _LINK_ONLY = re.compile(_LINK)
 _SCALED_END_OF_RANGE = {
     code: re.compile(rf"{_RANGE}(\d[\d.,]*+) ?({scale})") for code, scale in SCALES.items()
@@ -100,7 +108,8 @@ def quantity_pattern(source: Language, target: Language) -> str:
         )
     return (
         rf"(?P<sign>(?<![^ (=~はが])[-−])?(?P<amount>(?>{amount}))"
-        rf"(?:(?P<unit> ?{UNIT})(?!\d)|(?![A-Za-z{GREEK}{SUPERSCRIPTS}'′″’]))"
+        rf"(?:(?P<unit> ?{UNIT})(?!\d)|x(?=\d)|(?=USD|EUR|GBP|JPY|VND)|e[-+]\d++"
+        rf"|(?![A-Za-z{GREEK}{SUPERSCRIPTS}'′″’]))"
     )
 
 
@@ -121,6 +130,18 @@ def _split_number(number: str, notation: Notation) -> tuple[list[str], str] | No
     ):
         return None
     return groups, fraction
+
+
+def _is_no_list(groups: list[str], fraction: str, notation: Notation) -> bool:
+    """Whether its digits alone show that a number is neither two numerals nor a section."""
+    if len(groups) > 1:
+        return bool(fraction) or groups[-1] == "000"
+    if fraction[:1] == "0" or notation.decimal == ".":
+        return fraction[:1] == "0" or (len(groups[0]), len(fraction)) == (1, 3)
+    # Numerals of one list are alike in size: 16,18 or 8,12, but hardly 12,5 or 1,35.
+    whole = groups[0]
+    is_far = abs(int(fraction[:9] or 0) - int(whole[:9])) > 6
+    return len(whole) != len(fraction) and is_far and not fraction.endswith("0")
 
 
 def _reads_two_ways(number: str, language: Language) -> bool:
@@ -188,15 +209,15 @@ class AmountWriter:
             return amount
         groups, fraction = split
         before = text[max(0, start - 16) : start]
+        if _LABEL_BEFORE.search(before) and not re.match(f" ?{UNIT}", text[end : end + 12]):
+            return amount
+        is_version = fraction and source.decimal == "." and _NAME_BEFORE.search(before)
         if not (
-            (
-                groups == ["0"]
-                or fraction == "0"
-                or (len(groups) > 1 and (fraction or groups[-1] == "000"))
-            )
+            groups == ["0"]
+            or (_is_no_list(groups, fraction, source) and not is_version)
             or (last_rewritten > 0 and _LINK_ONLY.fullmatch(text, last_rewritten, start))
             or self._is_measured(text, before, end, groups)
-        ) or (_LABEL_BEFORE.search(before) and not re.match(f" ?{UNIT}", text[end : end + 12])):
+        ):
             return amount
         return target.group.join(groups) + (target.decimal + fraction if fraction else "")
 
@@ -211,10 +232,13 @@ class AmountWriter:
                 return True
             if len(groups[0]) == 3 and self._source.notation.group == ",":
                 # 101,102 is as likely a list, and in Japanese even before a unit.
-                return self._source.spaced and bool(_MEASURE_AFTER.match(text, end))
+                return bool((_MEASURE_AFTER if self._source.spaced else _COUNTED).match(text, end))
             if len(groups[0]) == 1 and self._source.spaced:
                 return True
-        return bool(_MEASURE_AFTER.match(text, end) or _MEASURE_BEFORE.search(before))
+        if _MEASURE_AFTER.match(text, end):
+            return True
+        # The 1,3 of 1,3-butadiene are two places on a molecule.
+        return bool(_MEASURE_BEFORE.search(before)) and not _LOCANT_AFTER.match(text, end)
 
     def _scaled_value(self, text: str, start: int, end: int) -> Decimal | None:
         """The value of an amount with a scale: its own, or that of the 5 in ``3-5 triệu``."""

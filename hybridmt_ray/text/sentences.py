@@ -23,7 +23,9 @@ _GERMAN_OPENERS = re.compile(
     r"(?:D(?:er|ie|as|ies|a|ann|abei)|Ein|Es|Er|Sie|I[nm]|Bei)(?:e[rsmn]?)?\b"
 )
 _CLOSERS = r"[\"'”’»)\]」』]"
-_STOP = re.compile(rf"[.!?。।॥؟۔።]++{_CLOSERS}*+(?=.)")
+_END_MARK = "[.!?。।॥؟۔።]"
+# A pattern that opens with one class, not a repeated one, is several times quicker to search for.
+_STOP = re.compile(f"{_END_MARK}{_END_MARK}*+{_CLOSERS}*+(?=.)")
 _OPENING = re.compile(r" (?:[\"'“‘«„(\[¿¡-] ?)?(.)")
 _LAST_WORD = re.compile(r"([\w.]*?) ?$")
 _JAPANESE = re.compile(f"[{HAN}{KANA}]")

@@ -1,11 +1,13 @@
 """Find what must not be left to an engine: numerals, formulas, addresses, symbols and the like."""
 
 import re
+from collections.abc import Iterator
 from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
 
 from hybridmt_ray.text.dates import DateFinder
+from hybridmt_ray.text.formulas import find_formulas
 from hybridmt_ray.text.languages import (
     HAN,
     LATIN,
@@ -44,7 +46,10 @@ class Span(NamedTuple):
 
 _ENGLISH = "the of is are was were and with for from by this that which be has have not"
 _ASCII_WORDS = re.compile(rf"(?<![{LATIN}])[A-Za-z]++(?:,? [A-Za-z0-9]++(?![{LATIN}])){{2,}}")
-_ENGLISH_HINT = re.compile(f" (?:{_ENGLISH.replace(' ', '|')}) ")
+_ENGLISH_ENDING = re.compile("(?:ly|ed|ing|[^aeiouy]s)$")
+# Endings that no Vietnamese word has, or "with". Few English phrases lack them all.
+_ENGLISH_HINT = re.compile(r"[sdfrwy](?:(?<=[a-z].)(?<![ac-km-z]y)\b|(?<=w)ith)")
+_CODE_WITH_NUMBER = re.compile(r"[A-Z](?:[A-Z\d]*[A-Z])? [A-Z]*\d|\d{1,3} \d{3}$")
 _HAN_RUN = re.compile(f"[{HAN}]+")
 _STRESSED_WORDS = (
     "DO NOT NO AND OR ALL ANY THE OF IS AS TO IN FOR MUST MAY ONLY NEVER NOTE STOP OPEN ERROR "
@@ -52,6 +57,7 @@ _STRESSED_WORDS = (
 )
 _UNPRONOUNCEABLE = re.compile("[^AEIOU]{5}")
 _JOINERS = frozenset("-/:.~〜–−+*^_·×'")
+_CODES = (Kind.CODE, Kind.NUMBER)
 _KINDS = {kind.name.lower(): kind for kind in Kind}
 
 
@@ -79,6 +85,36 @@ def overlay(spans: list[Span], winners: list[Span]) -> list[Span]:
     return result + spans[index:]
 
 
+def between(text: str, spans: list[Span]) -> Iterator[str]:
+    """The text before, between and after the spans."""
+    position = 0
+    for span in spans:
+        yield text[position : span.start]
+        position = span.end
+    yield text[position:]
+
+
+def _with_formulas(text: str, spans: list[Span]) -> list[Span]:
+    """Fill the gaps between the spans of each formula, so that ``merge`` makes one of them."""
+    result: list[Span] = []
+    index = 0
+    for start, end in find_formulas(text):
+        while start < end:
+            following = spans[index].start if index < len(spans) else end
+            if start < following:
+                stop = min(end, following)
+                result.append(Span(start, stop, Kind.CODE, text[start:stop]))
+                start = stop
+            else:
+                result.append(spans[index])
+                start, index = max(start, spans[index].end), index + 1
+        # The last span may reach into the next formula.
+        if result and result[-1].end > end:
+            result.pop()
+            index -= 1
+    return result + spans[index:] if result else spans
+
+
 class SpanFinder:
     """Finds the protected spans of normalised text in one language."""
 
@@ -91,18 +127,25 @@ class SpanFinder:
         """List the spans that the text's own form gives away, in order and apart."""
         spans: list[Span] = []
         position = last_rewritten = 0
-        while hint := self._hint.search(text, position):
+        padded = " " + text
+        hinted = -1
+        while hint := self._hint.search(padded, position + (position > 0)):
+            hinted = hint.end() - 2
             if self._source.spaced:
-                # The word before the hinted one too, which may be the x of "x = 3".
-                position = max(position, text.rfind(" ", position, max(hint.start() - 2, 0)) + 1)
+                position = max(position, text.rfind(" ", position, hinted) + 1)
             else:
-                position = max(position, hint.start() - 7)
-            match = self._pattern.search(text, position)
+                position = max(position, hinted - 7)
+            match = self._pattern.match(text, position)
             if match is None:
-                break
-            start, position = match.span()
-            name, output = match.lastgroup, match[0]
-            if name == "count" or (name == "words" and self._is_translatable(match)):
+                position = text.find(" ", hinted) if self._source.spaced else -1
+                if position < 0:
+                    break
+                continue
+            name = match.lastgroup or ""
+            (start, position), output = match.span(name), match[name]
+            if name == "count" or (
+                name == "words" and self._is_translatable(text, start, position)
+            ):
                 continue
             if name == "kanji":
                 if written := self._amounts.write_kanji(output):
@@ -122,10 +165,12 @@ class SpanFinder:
                     output = re.sub(r"\d", lambda digit: str(int(digit[0])), output)
             elif name == "opaque" and output[-1] == ")" and output.count(")") > output.count("("):
                 position, output = position - 1, output[:-1]
-            spans.append(Span(start, position, _KINDS.get(name or "", Kind.CODE), output))
-        if self._source.code == "vi" and _ENGLISH_HINT.search(text):
+            spans.append(Span(start, position, _KINDS.get(name, Kind.CODE), output))
+        if hinted >= 0:
+            spans = _with_formulas(text, spans)
+        if self._source.code == "vi" and (" the " in text or _ENGLISH_HINT.search(text)):
             spans = overlay(spans, _english_passages(text))
-        if (spans or "元年" in text) and (dates := self._dates.find(text)):
+        if (spans or "年" in text) and (dates := self._dates.find(text)):
             dated = [
                 Span(start, end, Kind.NUMBER if target.isdigit() else Kind.TERM, target, source)
                 for start, end, source, target in dates
@@ -133,15 +178,20 @@ class SpanFinder:
             spans = overlay(spans, dated)
         return spans
 
-    def _is_translatable(self, match: re.Match[str]) -> bool:
+    def _is_translatable(self, text: str, start: int, end: int) -> bool:
         """Whether a name is one that the corpus translates, or just a word in capitals."""
-        word = match[0]
+        word = text[start:end]
         if word in self._translated:
             return True
         if not self._source.latin or len(word) == 1 or not word.isupper():
             return False
         if self._source.code == "vi":
-            return bool(VIETNAMESE_ASCII_SYLLABLE.fullmatch(word))
+            # Among small letters, LAN and CO are acronyms, though they spell syllables.
+            before = text[max(0, start - 12) : start].split(" ")[-2:-1]
+            after = text[end : end + 12].split()[:1]
+            return bool(VIETNAMESE_ASCII_SYLLABLE.fullmatch(word)) and (
+                end - start == len(text) or any(map(_is_stressed, before + after))
+            )
         if len(word) > 5:
             return not _UNPRONOUNCEABLE.search(word)
         return word in _STRESSED_WORDS.split()
@@ -169,11 +219,20 @@ class SpanFinder:
                 not self._source.latin
                 or Kind.SYMBOL in kinds
                 or left.kind is right.kind is Kind.WORDS
+                or bool(_CODE_WITH_NUMBER.match(text, left.start, right.end))
             )
         # An unknown Japanese word stays apart from its numeral, which engines place well.
         if _HAN_RUN.match(text, left.end - 1) and right.kind in (Kind.NUMBER, Kind.NUMERALS):
             return False
-        return not gap or gap in _JOINERS or (gap == "・" and left.kind is right.kind is Kind.CODE)
+        return not gap or gap in _JOINERS or (gap == "・" and left.kind is right.kind in _CODES)
+
+
+def _is_stressed(word: str) -> bool:
+    """Whether a word is Vietnamese in capitals."""
+    letters = word.strip(",.;:!?()")
+    return letters.isupper() and (
+        not letters.isascii() or bool(VIETNAMESE_ASCII_SYLLABLE.fullmatch(letters))
+    )
 
 
 def _joined(text: str, group: list[Span]) -> Span:
@@ -197,8 +256,12 @@ def _english_passages(text: str) -> list[Span]:
             for word in re.finditer("[A-Za-z]+", match[0])
             if word[0].lower() in function_words or not VIETNAMESE_ASCII_SYLLABLE.fullmatch(word[0])
         ]
-        grammatical = [word[0] in function_words for word in foreign if word[0].islower()]
-        if len(foreign) >= 3 and any(grammatical) and not all(grammatical):
+        small = [word[0] for word in foreign if word[0].islower()]
+        content = [word for word in small if word not in function_words]
+        is_english = len(content) < len(small) or (
+            len(content) > 1 and any(map(_ENGLISH_ENDING.search, content))
+        )
+        if len(foreign) >= 3 and content and is_english:
             start, end = match.start() + foreign[0].start(), match.start() + foreign[-1].end()
             passages.append(Span(start, end, Kind.WORDS, text[start:end]))
     return passages

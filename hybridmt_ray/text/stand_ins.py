@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import cached_property
 from itertools import count
 
 from hybridmt_ray.text.languages import Language
@@ -24,8 +25,10 @@ _LONGEST_SHOWN = {
     Kind.SYMBOL: 3,
     Kind.OPAQUE: 0,
 }
-_NUMBERS = ("20", "30", "50", "15", "12", "60", "24", "40", "25", "18", "80", "90")
-_LABELS = ("A1", "B2", "C3", "D4", "E5", "F6", "G7", "H8")
+_ROUND_NUMBERS = (20, 30, 50, 15, 12, 60, 24, 40, 25, 18, 80, 90)
+_NUMBERS = tuple(map(str, dict.fromkeys([*_ROUND_NUMBERS, *range(13, 100)])))
+_FIRST_LABELS = ("A1", "B2", "C3", "D4", "E5", "F6", "G7", "H8")
+_LABELS = tuple(dict.fromkeys([*_FIRST_LABELS, *(a + n for n in "123" for a in "ABCDHMNPSTVX")]))
 _ENDING_UNIT = re.compile(rf"(?<=[\d万億]) ?{UNIT}$")
 
 
@@ -42,7 +45,14 @@ class StandIns:
     ) -> None:
         self._target_alphabet = target_alphabet
         self._text, self._spans, self._alphabet, self._source = text, spans, alphabet, source
-        self._numbers, self._labels = self._unused(True), self._unused(False)
+
+    @cached_property
+    def _numbers(self) -> Iterator[str]:
+        return self._unused(_NUMBERS, numeric=True)
+
+    @cached_property
+    def _labels(self) -> Iterator[str]:
+        return self._unused(_LABELS, numeric=False)
 
     def choose(self, span: Span) -> tuple[str, str, bool]:
         """Give the text an engine reads, the target it must write, and whether that is a term."""
@@ -74,18 +84,11 @@ class StandIns:
         """Subword models fold their input by NFKC, so they cannot write what that changes."""
         return self._alphabet.issuperset(text) and unicodedata.is_normalized("NFKC", text)
 
-    def _unused(self, numeric: bool) -> Iterator[str]:
+    def _unused(self, preferred: tuple[str, ...], *, numeric: bool) -> Iterator[str]:
         """Yield tokens that nothing else in the segment could be mistaken for."""
         taken = " ".join([self._text, *(span.output for span in self._spans)]).upper()
         values = word_values(self._text, self._source.code) if numeric else {}
-        if numeric:
-            preferred = [*_NUMBERS, *map(str, range(13, 100))]
-        else:
-            preferred = [
-                *_LABELS,
-                *(letter + digit for digit in "123" for letter in "ABCDHMNPSTVX"),
-            ]
-        known = (token for token in dict.fromkeys(preferred) if self._is_known(token))
+        known = filter(self._is_known, preferred)
         spare = (str(number) if numeric else f"A{number}" for number in count(100))
         for tokens in (known, spare):
             for token in tokens:

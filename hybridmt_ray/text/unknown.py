@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Set
 
 from hybridmt_ray.text.languages import HAN, UNSPACED
 from hybridmt_ray.text.spans import Kind, Span
@@ -26,10 +28,23 @@ _HAN_RUN = re.compile(f"[{HAN}]+")
 _CLUSTER_END = re.compile("[\u0300-\u036f\u200c\u200d\ufe00-\ufe0f]*")
 
 
+def readable_alphabet(corpus: Set[str], model: Set[str]) -> set[str]:
+    """The characters to show the engines, given those of the corpus and of the neural model.
+
+    An imported model may know letters that a small corpus lacks, and SMT copies what it does not
+    know. So the model's letters count too, in a script as large as kanji that the corpus uses.
+    """
+    scripts = Counter(map(_script, corpus))
+    letters = {letter for letter in model if letter.isalpha() and scripts[_script(letter)] >= 200}
+    return letters | (set(corpus) & set(model))
+
+
+def _script(character: str) -> str:
+    return unicodedata.name(character, "").partition(" ")[0]
+
+
 def add_unknown(text: str, spans: list[Span], alphabet: frozenset[str]) -> list[Span]:
     """Add the symbols that some engine does not know, and the words with such letters."""
-    if alphabet.issuperset(text):
-        return spans
     result: list[Span] = []
     start = 0
     for span in (*spans, Span(len(text), len(text), Kind.OPAQUE, "")):

@@ -34,13 +34,13 @@ SEVERITY = {
 }
 """Every flag, and how much it counts against a candidate when none is clean."""
 
-_SUSPECT = re.compile(r"[\d<>&%{}⁇\ufffd▁@_\x01]|://|www\.")
+_SUSPECT = re.compile(r"[\d<>&%{}⁇\ufffd▁@_/w\[](?<![^/]/)(?<![^w]w)")
 _UNKNOWN_TOKEN = re.compile(r"<unk>|\[UNK\]|[⁇\ufffd▁]|@@|@-@")
 _MARKUP = re.compile(
     rf"{URL}|{TAG}|{PLACEHOLDER}|{ENTITY}|>>\w+<<|%\([A-Za-z_]*\)?|[A-Za-z_]*+(?<!\([A-Za-z])\)s\b|[<>{{}}]"
 )
 _MARKUP_SIGN = re.compile(r"[<>&%{}_]|://|www\.")
-_DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
+_DIGITS = re.compile(r"\d\d*(?:[.,]\d+)*")
 _ORDINARY_WORDS = re.compile("[A-Za-z][a-z ]*")
 _ACCENTED = re.compile("[À-ÖØ-öø-\u024f\u1e00-\u1eff]")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
@@ -53,8 +53,9 @@ class _Source:
         self.segment, self._language = segment, source
         self.wanted = wanted_targets(segment.constraints)
         self.free = segment.text
-        fixed = 0
-        for start, end, target, _ in segment.constraints:
+        fixed, has_terms = 0, False
+        for start, end, target, is_term in segment.constraints:
+            has_terms |= is_term
             self.free = self.free[:start] + BLOT * (end - start) + self.free[end:]
             fixed += len(target)
         expected = (len(self.free) - self.free.count(BLOT)) * length_ratio
@@ -62,14 +63,17 @@ class _Source:
         slack = 6 * max(1.0, length_ratio) ** 0.5
         self.shortest = fixed + 0.38 * expected - slack / 2
         self.longest = fixed + 2.2 * expected + 3 * slack
-        self.needs_words = expected >= 2 and not any(term for *_, term in segment.constraints)
+        self.needs_words = expected >= 2 and not has_terms
         self.numbers = _DIGITS.findall(self.free)
         self.unique = [
             target
             for _, _, target, is_term in segment.constraints
             if not (is_term or target.isdigit() or _ORDINARY_WORDS.fullmatch(target))
         ]
-        self.longest_word = max(self.free.replace(BLOT, " ").split(), key=len, default="")[1:7]
+
+    @cached_property
+    def longest_word(self) -> str:
+        return max(self.free.replace(BLOT, " ").split(), key=len, default="")[1:7]
 
     @cached_property
     def values(self) -> Counter[Decimal]:
@@ -116,7 +120,7 @@ class Verifier:
         self._length_ratio = length_ratio
         self._study = lru_cache(maxsize=4096)(self._study_segment)
         scale = SCALES.get(self._target.code, "(?!)")
-        self._number = re.compile(rf"\d+(?:[.,]\d+)*(?: ?(?:{scale})(?:\d+(?:{scale})?)*)?")
+        self._number = re.compile(rf"\d\d*(?:[.,]\d+)*(?: ?(?:{scale})(?:\d+(?:{scale})?)*)?")
         self._added_scale = re.compile(rf"{NUMBER_BLOT}( ?(?:{scale}))")
 
     def _study_segment(self, segment: Segment) -> _Source:
@@ -170,7 +174,11 @@ class Verifier:
                     if place is None:
                         is_word = constraint.is_term and not _DIGITS.search(constraint.target)
                         found.append("missing_term" if is_word else "missing_span")
-        if source.unique or _SUSPECT.search(rest):
+        if (
+            _SUSPECT.search(rest)
+            or (NUMBER_BLOT in rest and self._added_scale.search(rest))
+            or (source.unique and any(target in rest for target in source.unique))
+        ):
             found += [fault.flag for fault in self._faults(source, rest)]
         if source.numbers and self._lacking_numbers(source, rest):
             found.append("missing_number")
@@ -202,8 +210,11 @@ class Verifier:
 
     def _lacking_numbers(self, source: _Source, rest: str) -> list[Constraint]:
         """The numbers without a constraint that are there neither in digits nor in words."""
+        written = _DIGITS.findall(rest)
+        if all(number in written for number in source.numbers):
+            return []
         values = word_values(rest, self._target.code)
-        for number in _DIGITS.findall(rest):
+        for number in written:
             values.update(_readings(number))
         can_read_words = has_number_words(self._target.code)
         return [

@@ -53,3 +53,13 @@ def test_a_term_that_no_engine_can_write_is_still_delivered():
 def test_a_row_that_is_one_term_needs_no_engine():
     layout = prepare([("nozzle", "Düse")], "Nozzle (4)")
     assert layout.assemble([]) == "Düse (4)"
+
+
+def test_terms_side_by_side_are_put_in_order_by_the_engine():
+    [segment] = prepare([("safety", "Sicherheit"), ("valve", "Ventil")], "safety valve").segments
+    assert [constraint.target for constraint in segment.constraints] == ["Sicherheit", "Ventil"]
+
+
+def test_an_acronym_is_found_in_a_title():
+    [segment] = prepare([("IT", "EDV")], "NEW IT SYSTEM").segments
+    assert segment == ("New it system", (Constraint(4, 6, "EDV", True),))

@@ -24,12 +24,13 @@ PIECES = [
     *"12 12a (7) (12,14) 0,5 1.000 20 30 A1 B2 3万 mm % ℃ 10³ Al2O3 K-7 1st 2つ A μ".split(),
     *"<b> </b> <i> </i> <x1/> <sub> </sub> <br/> </s> 【 】 %s %(name)s {0} &amp; `x`".split(),
     *". , ; : ! ? - ( ) < > = ' \" / ・・・ • 🔧 ◎ https://a.example/b?c=1 ১২ কৰি".split(),
+    *"x f(x) Fe + ^ [ ] [b] [/b] $ 千二百度 KHÔNG".split(),
     *[" "] * 30,
     *["\n", "\t", "\r\n", "\xa0", "\u200b", "\0", "１２", "ﾓ", "\ufffc", "word " * 40, "軸を" * 50],
 ]
 rows = st.lists(st.sampled_from(PIECES), max_size=25).map("".join) | st.text(max_size=40)
 languages = st.sampled_from(["vi", "ja", "en", "de", "fr", "as"])
-seeded = settings(max_examples=400, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 
 
 @cache

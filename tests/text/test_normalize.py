@@ -34,3 +34,7 @@ def test_what_has_a_meaning_stays(text):
 def test_normalising_twice_changes_nothing(text, lang):
     once = normalize(text, lang)
     assert normalize(once, lang) == once
+
+
+def test_a_zero_width_space_parts_syllables_but_not_letters():
+    assert normalize("khách\u200bhàng thi\u200bết ti\u200bmer", "vi") == "khách hàng thiết timer"

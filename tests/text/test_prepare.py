@@ -4,6 +4,7 @@ import pytest
 
 from hybridmt_ray.text.names import translated_names
 from hybridmt_ray.text.prepare import Preparer
+from hybridmt_ray.text.unknown import readable_alphabet
 
 
 def prepare(source, target, row, unknown="", **options):
@@ -42,6 +43,20 @@ def protected(layout):
         ("vi", "vay của Bank of America theo đơn", ""),
         ("ain", "a=kor huci e=hawean", ""),
         ("as", "মীখা ৫ চাওক", "5"),
+        ("vi", "thêm K3[Fe(CN)6] và -(CH2)n-COOH, Li+ di chuyển", "K3[Fe(CN)6]¦(CH2)n-COOH¦Li+"),
+        ("vi", "khi y = ax + b và 0<x≤1 (xem f(x))", "y = ax + b¦0<x≤1¦f(x)"),
+        ("en", "if it is < 5 or a<b and c>d", "< 5¦a<b¦c>d"),
+        ("vi", "X là Cu, Ca hoặc Fe-Cr, cách d theo mm", "X¦Cu¦Ca¦Fe-Cr¦d¦mm"),
+        ("vi", "In đơn từ Ba Lan vào thứ Ba, ở Na Uy", ""),
+        ("en", "As Tom ’ s x-ray shows, e. g. here", ""),
+        ("vi", "khí CO qua mạng LAN, KHI NÀO cần", "CO¦LAN"),
+        ("vi", "theo ISO 9001 và 15/2020/NĐ-CP", "ISO 9001¦15/2020/NĐ-CP"),
+        ("vi", "mở a.example/b-c hay log-2.old.txt", "a.example/b-c¦log-2.old.txt"),
+        ("ja", "詳細はhttps://a.example/wiki/特許を見る", "https://a.example/wiki/特許"),
+        ("ja", "これは Roe et al. の本", "Roe et al."),
+        ("en", "greet :name, $1, [[user]] or <%= who %>", ":name¦$1¦[[user]]¦<%= who %>"),
+        ("en", 'tick <input type="box" autofocus> now', '<input type="box" autofocus>'),
+        ("vi", "Valve 8 opens slowly, xem lại", "Valve 8 opens slowly"),
     ],
 )
 def test_spans(lang, row, expected):
@@ -75,6 +90,13 @@ def test_spans(lang, row, expected):
         ("vi", "ja", "nộp ngày 9 tháng Mười một năm 2020", "2020年11月9日"),
         ("en", "de", "filed on March 3rd, 2001", "3. März 2001"),
         ("de", "fr", "am 1. Mai 1999", "1er mai 1999"),
+        ("ja", "vi", "平成三十年四月二十一日に千二百度で", "ngày 21 tháng 4 năm 2018¦1.200"),
+        ("ja", "en", "三十三間堂と八百屋", ""),
+        ("vi", "ja", "tấm 1,2x2,4 m, tỷ lệ 1:2,5, liều 10.000IU", "1.2x2.4 m¦1:2.5¦10,000IU"),
+        ("vi", "ja", "ma sát 1,35 tăng 2,4 ở chốt 3,4 và 8,12", "1.35¦2.4¦3,4¦8,12"),
+        ("vi", "ja", "dung môi là 1,4-dioxan", "1,4"),
+        ("ja", "vi", "分子量１２，５００で１２５，５００円のＵＳＢ２．０", "12.500¦125.500¦USB2.0"),
+        ("en", "de", "use Ubuntu 20.04 with a gain 1.05", "20.04¦1,05"),
     ],
 )
 def test_quantities_and_dates_keep_their_value(source, target, row, expected):
@@ -101,6 +123,7 @@ def test_quantities_and_dates_keep_their_value(source, target, row, expected):
         ("en", "[0012] a) Open it\tShut it", ["Open it", "Shut it"]),
         ("en", "<p>One</p><p>Two <code>x y</code></p>", ["One", "Two A1"]),
         ("vi", "MÁY LỌC LED", ["Máy lọc LED"]),
+        ("en", "Go [b]up[/b] or ＜i＞down＜/i＞", ["up", "down", "Go A1 or B2"]),
         ("en", "; ".join(["a long arm"] * 40), ["a long arm"] * 40),
     ],
 )
@@ -124,6 +147,22 @@ def test_unknown_characters_are_kept_from_the_engine_and_delivered():
     layout = prepare("ja", "vi", "金属坩堝に『◎』を", unknown="堝『』")
     assert layout.segments[0].text == '金属A1に"B2"を'
     assert protected(layout) == "坩堝¦◎"
+
+
+def test_a_sentence_of_unknown_words_is_delivered_with_a_flag():
+    layout = prepare("ja", "vi", "坩堝", unknown="堝")
+    assert (layout.assemble([]), layout.flags) == ("坩堝", ("copied",))
+    assert prepare("ja", "vi", "特開平８－２３４５６７ ◎").flags == ()
+
+
+def test_an_imported_model_reads_the_kanji_that_the_corpus_lacks():
+    corpus = {*map(chr, range(0x4E00, 0x4F00)), "a", "◎"}
+    assert readable_alphabet(corpus, {"一", "堝", "a", "Я", "★"}) == {"一", "堝", "a"}
+
+
+def test_stressed_words_reach_the_engine_in_small_letters():
+    [segment] = prepare("vi", "ja", "Lưu ý: KHÔNG MỞ VAN khi LED sáng").segments
+    assert segment.text == "Lưu ý: không mở van khi LED sáng"
 
 
 def test_an_acronym_that_the_corpus_translates_is_left_to_the_engine():
