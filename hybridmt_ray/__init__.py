@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hybridmt_ray.errors import UserError
+from hybridmt_ray.options import Options
 
 if TYPE_CHECKING:
     from hybridmt_ray.pipelines.evaluate import evaluate
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from hybridmt_ray.pipelines.translate import translate
     from hybridmt_ray.system import System
 
-__all__ = ["System", "UserError", "evaluate", "train", "translate"]
+__all__ = ["Options", "System", "UserError", "evaluate", "train", "translate"]
 
 # Imported on first use, so that `--help` is quick and `nmt` imports on a machine without Ray.
 _HOMES = {

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hybridmt_ray.errors import UserError
-from hybridmt_ray.selection.slate import Choice, Entry, Slate
+from hybridmt_ray.selection.slate import Choice, Slate
 from hybridmt_ray.steps.batch import Alternative, Batch, PendingRow, Translation
 from hybridmt_ray.steps.toolkit import Toolkit
 from hybridmt_ray.text.segment import Segment
@@ -36,19 +36,12 @@ class Prepare:
             return Translation(remembered, MEMORY, 1.0)
         layout = self.toolkit.preparer.prepare(row)
         if not layout.segments:
-            return Translation(layout.assemble([]), "copy", 1.0)
+            engine = MEMORY if layout.remembered else "copy"
+            return Translation(layout.assemble([]), engine, float(not layout.flags), layout.flags)
         for segment in layout.segments:
             if segment not in slates:
-                slates[segment] = self._slate(segment)
+                slates[segment] = Slate(segment)
         return PendingRow(layout, [slates[segment] for segment in layout.segments])
-
-    def _slate(self, segment: Segment) -> Slate:
-        """A sentence inside a longer row is reused too, if it passes the checks as it stands."""
-        slate, memory = Slate(segment), self.toolkit.memory
-        text = None if memory is None else memory.get(segment.text)
-        if text is not None and not self.toolkit.verifier.flags(segment, text):
-            slate.choice = Choice(Entry(text, ()), text, MEMORY, (), 1.0)
-        return slate
 
 
 @dataclass(frozen=True)
@@ -67,7 +60,9 @@ class Assemble:
     def _join(self, row: PendingRow) -> Translation:
         choices = [slate.choice for slate in row.slates if slate.choice is not None]
         engines = {choice.engine for choice in choices}
-        flags = tuple(sorted({flag for choice in choices for flag in choice.flags}))
+        if row.layout.remembered:
+            engines.add(MEMORY)
+        flags = tuple(sorted(set(row.layout.flags).union(*(choice.flags for choice in choices))))
         lengths = [len(slate.segment.text) for slate in row.slates]
         weighted = zip(lengths, choices, strict=True)
         confidence = sum(length * choice.confidence for length, choice in weighted) / sum(lengths)

@@ -62,6 +62,7 @@ class Toolkit:
             self.options.protect,
             target_alphabet=frozenset(self.opposite.alphabet),
             translated_names=frozenset(self.direction.translated_names),
+            memory=self.memory,
         )
 
     @cached_property
@@ -70,7 +71,7 @@ class Toolkit:
             return None
         from hybridmt_ray.corpus.parallel import read_pairs
 
-        pairs = read_pairs(self.options.memory, *self.languages, self.options.encoding)
+        pairs = read_pairs(self.options.memory, *self.languages, self.options.encoding, codes=True)
         return Memory(pairs, self.direction.source)
 
     @cached_property
