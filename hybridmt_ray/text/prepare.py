@@ -127,12 +127,13 @@ class Preparer:
             parts.append(piece)
         return parts
 
-    def _read_piece(self, piece: str, elements: Elements, draft: _Draft) -> list[Part]:
+    def _read_piece(self, raw: str, elements: Elements, draft: _Draft) -> list[Part]:
         """One line, with the spaces around it and the label of its list item."""
-        piece = fold(piece, self._source.code)
+        piece = fold(raw, self._source.code)
         line = piece.strip()
         if not line:
-            return [piece]
+            # Converters of Word files put a lone variation selector in a tag for a symbol.
+            return [raw if raw.isprintable() else piece]
         is_padded = len(line) < len(piece)
         parts: list[Part] = [piece[: len(piece) - len(piece.lstrip())]] if is_padded else []
         if "  " in line or not line.isprintable():

@@ -50,7 +50,7 @@ _ENGLISH_ENDING = re.compile("(?:ly|ed|ing|[^aeiouy]s)$")
 # Endings that no Vietnamese word has, or "with". Few English phrases lack them all.
 _ENGLISH_HINT = re.compile(r"[sdfrwy](?:(?<=[a-z].)(?<![ac-km-z]y)\b|(?<=w)ith)")
 _CODE_WITH_NUMBER = re.compile(r"[A-Z](?:[A-Z\d]*[A-Z])? [A-Z]*\d|\d{1,3} \d{3}$")
-_HAN_RUN = re.compile(f"[{HAN}]+")
+_KANJI = re.compile(f"[{HAN}]")
 _STRESSED_WORDS = (
     "DO NOT NO AND OR ALL ANY THE OF IS AS TO IN FOR MUST MAY ONLY NEVER NOTE STOP OPEN ERROR "
     "NICHT UND ODER NUR KEIN ALLE NE PAS ET OU NON LE LA DE"
@@ -222,7 +222,7 @@ class SpanFinder:
                 or bool(_CODE_WITH_NUMBER.match(text, left.start, right.end))
             )
         # An unknown Japanese word stays apart from its numeral, which engines place well.
-        if _HAN_RUN.match(text, left.end - 1) and right.kind in (Kind.NUMBER, Kind.NUMERALS):
+        if _KANJI.match(text, left.end - 1) and right.kind in (Kind.NUMBER, Kind.NUMERALS):
             return False
         return not gap or gap in _JOINERS or (gap == "・" and left.kind is right.kind in _CODES)
 

@@ -120,6 +120,7 @@ def test_a_span_that_an_unchecked_translation_lacks_is_still_delivered():
         ("ja", "en", "(1)軸を", ["Shaft"], "(1) Shaft"),
         ("en", "de", "  - shaft\r\n\tgear ", ["Welle", "Rad"], "  - Welle\r\n\tRad "),
         ("en", "de", "WATER FILTER FOR 12a", ["Filter für 12a"], "FILTER FÜR 12a"),
+        ("en", "de", "<g1>\U000e01e1</g1> shaft", ["A1 Welle"], "<g1>\U000e01e1</g1> Welle"),
         ("en", "ja", "a 5 mm gap", ["5mmの隙間"], "5 mmの隙間"),
         ("ja", "en", "軸を" * 40 + "、" + "軸は" * 40, ["One.", "The two."], "One, the two."),
     ],
