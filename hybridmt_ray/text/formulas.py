@@ -20,7 +20,8 @@ _OPERAND = (
     rf")(?![{LATIN}])"
 )
 _EXPRESSION = re.compile(
-    rf"(?<![{LATIN}\d])(?:{_OPERAND}|[()\[\]/'′-]| {_OPERATOR}{{1,3}}+ | ?{_OPERATOR}{{1,3}}+ ?(?=\d)"
+    rf"(?<![{LATIN}\d])(?:{_OPERAND}|[()\[\]/'′-]| {_OPERATOR}{{1,3}}+ "
+    rf"| ?{_OPERATOR}{{1,3}}+ ?(?=\d)"
     rf"|{_OPERATOR}|(?<=[^\W\d]),(?=[A-Z])|(?<=[\w)]) - (?=[\d(]|[A-Za-z]\b))++"
 )
 # An operator, or a bracket that touches a symbol from outside: f(x), (CH2)n.

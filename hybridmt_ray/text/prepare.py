@@ -21,12 +21,13 @@ from hybridmt_ray.text.unknown import LOOK_ALIKES, add_unknown
 # Line breaks, tabs, leader dots and rules: the text on each side is translated by itself.
 _BREAK = re.compile(
     r"([\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]\s*+|[・･]{3,}+|[.．]{4,}+|[…‥]{2,}+|[-_=*─━]{4,}+"
+    r"|\.(?: \.){3,}+"
     # So is each entry of a list of reference signs: 1…本体、2…蓋
     r"|(?:^|[、，,] ?)\d{1,4}[a-zａ-ｚ]?(?:[…‥]++|[・･]{2,}+)(?=[^\W\d]))"
 )
 # Quicker to look for, and true wherever there is a break.
 _MAY_BREAK = re.compile(
-    "[\t-\r\x1c-\x1e\x85\u2028\u2029…‥・･.．_=*─━-](?:(?<![・･.．_=*-])|[・･.．_=*-])"
+    "[\t-\r\x1c-\x1e\x85\u2028\u2029…‥・･.．_=*─━-](?:(?<![・･.．_=*-])|[・･.．_=*-]| \\.)"
 )
 _LABEL = re.compile(
     r"(?:[-–—*+>#•·▪■□●○◆◇▶►※]{1,6} |[•・▪■●◆※](?![ぁ-ん])"
@@ -49,6 +50,14 @@ class _Draft:
     segments: list[Segment]
     remembered: bool = False
     flags: tuple[str, ...] = ()
+    depth: int = 0
+    """How many elements enclose the text that is being read."""
+
+    def add(self, segment: Segment, is_final: bool) -> tuple[int, bool]:
+        """Give the segment's number, and whether its translation may end in a full stop."""
+        self.segments.append(segment)
+        is_phrase = self.depth > 0 and segment.text[-1].isalnum()
+        return len(self.segments) - 1, is_final and not is_phrase
 
 
 class Preparer:
@@ -102,7 +111,9 @@ class Preparer:
             if isinstance(node, str):
                 texts.append(node)
                 continue
+            draft.depth += 1
             written = [node.opening, *self._read_nodes(node.content, draft), node.closing]
+            draft.depth -= 1
             if node.placement:
                 texts.append(node.placement)
                 elements.append(written)
@@ -152,8 +163,8 @@ class Preparer:
         line, spans, in_capitals = self._find_spans(written)
         cuts = split_line(line, spans, self._source)
         if not spans and len(cuts) == 1 and self._memory is None and LETTER.search(line):
-            draft.segments.append(Segment(self._plain(line)))
-            return [Sentence(len(draft.segments) - 1, (), in_capitals)]
+            number, is_final = draft.add(Segment(self._plain(line)), True)
+            return [Sentence(number, (), in_capitals, False, is_final)]
         remembered = self._recall(written, cuts)
         parts: list[Part] = []
         previous, last, skip_to = None, 0, 0
@@ -175,9 +186,8 @@ class Preparer:
                 inside = [Span(s.start - cut.start, s.end - cut.start, *s[2:]) for s in inside]
             if _needs_engine(text, inside):
                 segment, slots = self._segment(text, inside, elements)
-                number = len(draft.segments)
-                parts.append(Sentence(number, slots, in_capitals, continues, cut.is_final))
-                draft.segments.append(segment)
+                number, is_final = draft.add(segment, cut.is_final)
+                parts.append(Sentence(number, slots, in_capitals, continues, is_final))
             else:
                 parts += self._copy(text, inside, elements)
                 if any(map(self._is_unread, inside)):

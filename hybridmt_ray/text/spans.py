@@ -49,6 +49,7 @@ _ASCII_WORDS = re.compile(rf"(?<![{LATIN}])[A-Za-z]++(?:,? [A-Za-z0-9]++(?![{LAT
 _ENGLISH_ENDING = re.compile("(?:ly|ed|ing|[^aeiouy]s)$")
 # Endings that no Vietnamese word has, or "with". Few English phrases lack them all.
 _ENGLISH_HINT = re.compile(r"[sdfrwy](?:(?<=[a-z].)(?<![ac-km-z]y)\b|(?<=w)ith)")
+_IN_PHRASE = re.compile("[A-Za-z][ -][A-Za-z]")
 _CODE_WITH_NUMBER = re.compile(r"[A-Z](?:[A-Z\d]*[A-Z])? [A-Z]*\d|\d{1,3} \d{3}$")
 _KANJI = re.compile(f"[{HAN}]")
 _STRESSED_WORDS = (
@@ -57,6 +58,7 @@ _STRESSED_WORDS = (
 )
 _UNPRONOUNCEABLE = re.compile("[^AEIOU]{5}")
 _JOINERS = frozenset("-/:.~〜–−+*^_·×'")
+_LONG_LIST = 4
 _CODES = (Kind.CODE, Kind.NUMBER)
 _KINDS = {kind.name.lower(): kind for kind in Kind}
 
@@ -182,7 +184,7 @@ class SpanFinder:
         """Whether a name is one that the corpus translates, or just a word in capitals."""
         word = text[start:end]
         if word in self._translated:
-            return True
+            return self._source.latin or not _IN_PHRASE.search(text, max(0, start - 2), end + 2)
         if not self._source.latin or len(word) == 1 or not word.isupper():
             return False
         if self._source.code == "vi":
@@ -204,7 +206,26 @@ class SpanFinder:
                 groups[-1].append(span)
             else:
                 groups.append([span])
-        return [group[0] if len(group) == 1 else _joined(text, group) for group in groups]
+        merged = [group[0] if len(group) == 1 else _joined(text, group) for group in groups]
+        return self._merge_lists(text, merged) if len(merged) >= _LONG_LIST else merged
+
+    def _merge_lists(self, text: str, spans: list[Span]) -> list[Span]:
+        """Make one span of a long list of numerals or elements, which an engine would shuffle."""
+        runs = [[spans[0]]]
+        for left, right in pairwise(spans):
+            if text[left.end : right.start] in (", ", "、") and _is_item(left) and _is_item(right):
+                runs[-1].append(right)
+            else:
+                runs.append([right])
+        result = []
+        for run in runs:
+            if len(run) < _LONG_LIST:
+                result += run
+                continue
+            listed = _joined(text, run)
+            output = listed.output.replace("、", ", ") if self._target.spaced else listed.output
+            result.append(listed._replace(output=output))
+        return result
 
     def _belong_together(self, text: str, left: Span, right: Span) -> bool:
         if right.start - left.end > 1:
@@ -225,6 +246,11 @@ class SpanFinder:
         if _KANJI.match(text, left.end - 1) and right.kind in (Kind.NUMBER, Kind.NUMERALS):
             return False
         return not gap or gap in _JOINERS or (gap == "・" and left.kind is right.kind in _CODES)
+
+
+def _is_item(span: Span) -> bool:
+    text = span.output
+    return span.kind is not Kind.TERM and len(text) <= 5 and text.isascii() and text.isalnum()
 
 
 def _is_stressed(word: str) -> bool:
@@ -254,7 +280,9 @@ def _english_passages(text: str) -> list[Span]:
         foreign = [
             word
             for word in re.finditer("[A-Za-z]+", match[0])
-            if word[0].lower() in function_words or not VIETNAMESE_ASCII_SYLLABLE.fullmatch(word[0])
+            if word[0].lower() in function_words
+            or word[0] == "A"
+            or not VIETNAMESE_ASCII_SYLLABLE.fullmatch(word[0])
         ]
         small = [word[0] for word in foreign if word[0].islower()]
         content = [word for word in small if word not in function_words]

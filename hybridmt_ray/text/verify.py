@@ -63,7 +63,8 @@ class _Source:
         slack = 6 * max(1.0, length_ratio) ** 0.5
         self.shortest = fixed + 0.38 * expected - slack / 2
         self.longest = fixed + 2.2 * expected + 3 * slack
-        self.needs_words = expected >= 2 and not has_terms
+        # Terms are words too, and may need nothing for the particles between them.
+        self.needs_words = expected >= (5 * max(1.0, length_ratio) if has_terms else 2)
         self.numbers = _DIGITS.findall(self.free)
         self.unique = [
             target

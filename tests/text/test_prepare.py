@@ -169,6 +169,8 @@ def test_an_acronym_that_the_corpus_translates_is_left_to_the_engine():
     pairs = [("thuế GTGT dạng PDF", "PDFの付加価値税")] * 2
     names = frozenset(translated_names(pairs, "vi"))
     assert protected(prepare("vi", "ja", pairs[0][0], translated_names=names)) == "PDF"
+    layout = prepare("ja", "vi", "in は in-situ で", translated_names=frozenset(["in"]))
+    assert protected(layout) == "in-situ"
 
 
 def test_without_protection_rows_are_only_normalised_and_split():
