@@ -44,7 +44,7 @@ class SmtEngine:
             batch = segments[first : first + BATCH]
             source, texts = encode(model, batch, (hints or ())[first : first + BATCH])
             decoded = decode(model.tables, model.weights, self.limits, source, n)
-            words, offsets = decoded.translations.words, decoded.translations.offsets.tolist()
+            words, offsets = (part.tolist() for part in decoded.translations)
             firsts, scores = decoded.firsts.tolist(), decoded.scores.tolist()
             for number, (segment, tokens) in enumerate(zip(batch, texts, strict=True)):
                 distinct: dict[str, float] = {}

@@ -9,7 +9,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from hybridmt_ray.smt.arrays import BEGIN, END, pack
-from hybridmt_ray.smt.language_model import CONTEXT, EMPTY, NGRAM, LanguageModel, insert_ngrams
+from hybridmt_ray.smt.language_model import (
+    CONTEXT,
+    EMPTY,
+    NGRAM,
+    LanguageModel,
+    insert_ngrams,
+    mark_followers,
+)
 from hybridmt_ray.smt.vocabulary import Vocabulary
 
 BONUSES = (1.0, 0.9, 0.4, 0.2)
@@ -61,4 +68,6 @@ def build_guide(target: Vocabulary, hints: Sequence[Sequence[str]]) -> LanguageM
     table = np.zeros(2 * sum(map(len, entries)), NGRAM)
     table["key"] = EMPTY
     insert_ngrams(table, np.concatenate(entries))
-    return LanguageModel(table, np.concatenate(contexts), tokens[target.folding])
+    guide = LanguageModel(table, np.concatenate(contexts), tokens[target.folding])
+    mark_followers(table, guide.contexts)
+    return guide

@@ -5,7 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hybridmt_ray.smt.arrays import BEGIN, END, Array, Sentences, frozen
-from hybridmt_ray.smt.language_model import CONTEXT, EMPTY, NGRAM, LanguageModel, insert_ngrams
+from hybridmt_ray.smt.language_model import (
+    CONTEXT,
+    EMPTY,
+    NGRAM,
+    LanguageModel,
+    insert_ngrams,
+    mark_followers,
+)
 
 FALLBACK_DISCOUNTS = np.array([0.0, 0.5, 1.0, 1.5])
 TABLE_LOAD = 0.6
@@ -103,4 +110,6 @@ def estimate(
         entries["score"] = np.log(lower)
         entries["state"] = states = next_states
         insert_ngrams(table, entries[kept[index]])
-    return frozen(LanguageModel(table, np.concatenate(contexts), tokens.astype(np.int32)))
+    model = LanguageModel(table, np.concatenate(contexts), tokens.astype(np.int32))
+    mark_followers(table, model.contexts)
+    return frozen(model)

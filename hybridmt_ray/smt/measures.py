@@ -74,7 +74,7 @@ def _count(marked: Array, sentences: Sentences) -> Array:
 
 def measure(model: Model, pairs: Sequence[tuple[str, str]]) -> Scores:
     """Log probabilities and counts for whole translations. Equal sources should be adjacent."""
-    firsts, source_words, target_words, untranslated = [], [], [], []
+    firsts, source_words, target_tokens, untranslated = [], [], [], []
     copyable: set[str] = set()
     known = model.source.source_ids.get
     for index, (source, translation) in enumerate(pairs):
@@ -84,9 +84,12 @@ def measure(model: Model, pairs: Sequence[tuple[str, str]]) -> Scores:
             source_words.append([known(token) or model.source.source_id(token) for token in tokens])
             copyable = {t for t in tokens if t.isalpha() and model.target.source_id(t) <= NAME}
         tokens = model.target.split(translation)
-        target_words.append(model.target.target_sentence(tokens))
-        untranslated.append(len(copyable.intersection(tokens)))
-    sources, targets = frozen(pack(source_words)), frozen(pack(target_words))
+        target_tokens.append(tokens)
+        untranslated.append(len(copyable.intersection(tokens)) if copyable else 0)
+    sources, targets = (
+        frozen(pack(source_words)),
+        frozen(model.target.target_sentences(target_tokens)),
+    )
     borders = np.array([*firsts, len(pairs)])
     lengths = np.diff(sources.offsets)
     longest, rows = int(lengths.max(initial=0)), 512

@@ -18,7 +18,8 @@ from hybridmt_ray.smt.features import (
     WORDS,
 )
 from hybridmt_ray.smt.hashing import SEED, extend, find, span_key
-from hybridmt_ray.smt.language_model import LanguageModel, advance, new_cache
+from hybridmt_ray.smt.language_model import LanguageModel, advance
+from hybridmt_ray.smt.prefetch import prefetch
 from hybridmt_ray.smt.tables import Tables
 
 OPTION = np.dtype(
@@ -88,7 +89,6 @@ class Options(NamedTuple):
     tails: Array
     """The best estimate from each position to the end."""
     positions: Array
-    guide_cache: Array
 
 
 def new_options(longest: int, longest_required: int, limits: Limits) -> Options:
@@ -98,14 +98,13 @@ def new_options(longest: int, longest_required: int, limits: Limits) -> Options:
     return Options(
         np.zeros(count, OPTION),
         np.zeros((count, 8), np.float32),
-        np.zeros(count, np.int32),
+        np.zeros(count, np.uint32),
         np.zeros((longest + 1, limits.phrase_length + 1, 2), np.int32),
         np.zeros(words, np.int32),
         np.zeros(words, np.int32),
         np.zeros((longest + 1, limits.distortion + 2), np.float32),
         np.zeros(longest + 1, np.float32),
         np.zeros(limits.phrase_length, np.int32),
-        new_cache(1 << 11),
     )
 
 
@@ -154,14 +153,6 @@ def _begin(room: Options, count: int, start: int, stop: int, row: int, words: Ar
 
 
 @inline
-def follow_guide(
-    guide: LanguageModel, sentence: int, room: Options, state: int, word: int
-) -> tuple[Any, Any]:
-    """A word's bonus from the sentence's hints, and the state after it."""
-    return advance(guide, room.guide_cache, state if state else np.int32(sentence + 1), word)
-
-
-@step
 def _rate(
     tables: Tables,
     weights: Array,
@@ -171,7 +162,7 @@ def _rate(
     count: int,
     first_of_span: int,
 ) -> None:
-    """Score the newest option and sort it into its span."""
+    """Score an option and sort it among the earlier ones of its span."""
     option, row = room.options[count], np.int64(room.options[count]["row"])
     length = option["last"] - option["first"]
     score = weights[WORDS] * length + weights[PHRASES] + weights[GAPPED] * option["is_gapped"]
@@ -197,7 +188,7 @@ def _rate(
     if len(guide.ngrams):
         state = np.int32(0)
         for word in room.words[option["first"] : option["last"]]:
-            bonus, state = follow_guide(guide, sentence, room, state, word)
+            bonus, state = advance(guide, state if state else np.int32(sentence + 1), word)
             guess += bonus
     option["score"], option["estimate"], option["signature"] = score, score + guess, signature
     place = count
@@ -235,11 +226,14 @@ def collect_options(
                 continue
             phrase = find(table.index, span_key(words, origins, start, stop, room.positions))
             if phrase >= 0:
-                for row in range(np.int64(table.rows[phrase]), np.int64(table.rows[phrase + 1])):
+                top, bottom = np.int64(table.rows[phrase]), np.int64(table.rows[phrase + 1])
+                for row in range(top, min(bottom, top + limits.translations)):
+                    prefetch(table.scores, row * len(STEPS))
+                    prefetch(table.words, table.starts[row])
+                for row in range(top, bottom):
                     target = table.words[table.starts[row] :][: table.lengths[row]]
                     option = _begin(room, count, start, stop, row, target)
                     if not is_constrained or _claim(room, option, owners, required):
-                        _rate(tables, weights, source.guide, sentence, room, count, first)
                         count += 1
                         if count - first == limits.translations:
                             break
@@ -257,8 +251,9 @@ def collect_options(
                 elif is_copy:
                     room.words[option["first"]] = ~target[0]
                     room.shown[option["first"]] = ~origins[start]
-                _rate(tables, weights, source.guide, sentence, room, count, first)
                 count += 1
+            for number in range(first, count):
+                _rate(tables, weights, source.guide, sentence, room, number, first)
             is_smallest = False
             room.spans[start, stop - start, 1] = count
     _estimate_futures(limits, room, len(words))

@@ -50,7 +50,10 @@ def _cut_side(side: Side, first: int, last: int) -> Side:
     return Side(cut(side.sentences, first, last), *(values[tokens] for values in side[1:]))
 
 
-def _tasks(evidence: Evidence, origins: Array, longest: int) -> list[tuple[Shard, Sentences]]:
+def plan_extraction(
+    evidence: Evidence, origins: Array, longest: int
+) -> list[tuple[Shard, Sentences]]:
+    """The tasks for ``extract_shard``."""
     source, target = evidence.source.sentences, evidence.target.sentences
     links: Links = evidence.links
     numbers = np.searchsorted(source.offsets, links.source, "right") - 1
@@ -186,7 +189,7 @@ def build_table(
     keys, sizes = [], []
     with TemporaryDirectory(dir=folder) as spill:
         files = [Path(spill, str(number)) for number in range(len(origins) // RANGE_WORDS + 1)]
-        results = run(extract_shard, _tasks(evidence, origins, settings.max_phrase_length))
+        results = run(extract_shard, plan_extraction(evidence, origins, settings.max_phrase_length))
         totals = _spill(results, files, words)
         for path in files:
             pairs, rows = np.fromfile(path, OCCURRENCE), np.zeros((0, len(STEPS)), np.uint8)

@@ -40,6 +40,12 @@ MOST_WORDS = 3000
 MINIMUM_COUNT = 20
 EPOCHS = 8
 MOST_UPDATES = 600_000
+LEARNING_RATE = 0.1
+FIRST_SQUARE = 0.1
+"""What AdaGrad's sums start from."""
+TOLERANCE = 0.3
+"""The regret that makes a split e times less wanted, over the square root of the span's size."""
+DROPOUT = 0.2
 
 
 class Examples(NamedTuple):
@@ -98,10 +104,10 @@ def _solve(oracle: _Oracle, ranks: Array, trust: Array) -> None:
 
 @step
 def _choose(
-    oracle: _Oracle, scores: Array, start: int, stop: int, explore: bool, knobs: Array
+    oracle: _Oracle, scores: Array, start: int, stop: int, explore: bool
 ) -> tuple[int, int]:
     """Turn the scores into the gradient of the loss, and pick the split to go on with."""
-    targets, tolerance = oracle.targets, knobs[1] * (stop - start) ** knobs[2]
+    targets, tolerance = oracle.targets, TOLERANCE * np.sqrt(stop - start)
     top, top_target, chosen, swapped = -np.inf, -np.inf, 0, 0
     for split in range(start + 1, stop):
         inner = oracle.best[start, split] + oracle.best[split, stop] - oracle.best[start, stop]
@@ -159,9 +165,7 @@ def _back_propagate(
 
 
 @step
-def _update(
-    model: Preorderer, gradients: _Gradients, words: Array, rate: float, knobs: Array
-) -> None:
+def _update(model: Preorderer, gradients: _Gradients, words: Array, rate: float) -> None:
     borders = gradients.borders
     for border in range(len(words), -1, -1):
         if border:
@@ -196,7 +200,6 @@ def _train_epoch(
     parse: Parse,
     oracle: _Oracle,
     gradients: _Gradients,
-    knobs: Array,
 ) -> None:
     for turn in range(len(order)):
         base = examples.sentences.offsets[order[turn]]
@@ -211,15 +214,10 @@ def _train_epoch(
             place = parse.pending[depth, 2]
             if oracle.best[start, stop] > 1e-3:
                 rate_splits(model, parse, start, stop, place)
-                split, swapped = _choose(
-                    oracle, parse.scores, start, stop, turn % 4 < knobs[3], knobs
-                )
+                split, swapped = _choose(oracle, parse.scores, start, stop, turn % 4 < 2)
                 _back_propagate(model, parse, gradients, start, stop, place)
                 depth = push_halves(parse, depth, start, split, stop, swapped)
-        _update(model, gradients, words, rates[turn], knobs)
-
-
-KNOBS = dict(rate=0.1, tol=0.3, power=0.5, explore=2, drop=0.2, init=0.1)
+        _update(model, gradients, words, rates[turn])
 
 
 def no_preorderer() -> Preorderer:
@@ -256,19 +254,17 @@ def train_preorderer(examples: Examples) -> Preorderer:
         np.zeros_like(parse.borders),
         np.zeros_like(shapes),
         np.zeros(WIDTH, np.float32),
-        np.full(embeddings.shape[:2], KNOBS["init"], np.float32),
-        np.full(SHAPE_ROWS, KNOBS["init"], np.float32),
+        np.full(embeddings.shape[:2], FIRST_SQUARE, np.float32),
+        np.full(SHAPE_ROWS, FIRST_SQUARE, np.float32),
     )
     lengths = np.diff(sentences.offsets)
     usable = np.flatnonzero((lengths > 1) & (lengths <= LONGEST))
     for epoch in range(EPOCHS):
         order = random.permutation(usable)[: MOST_UPDATES // EPOCHS]
-        rates = KNOBS["rate"] * (1 - (epoch + np.linspace(0, 1, len(order))) / EPOCHS)
+        rates = LEARNING_RATE * (1 - (epoch + np.linspace(0, 1, len(order))) / EPOCHS)
         # Dropout: some tokens are shown as a rare word of their class.
-        dropped = random.random(len(sentences.words), np.float32) < KNOBS["drop"]
+        dropped = random.random(len(sentences.words), np.float32) < DROPOUT
         words = np.where(dropped, sentences.words + len(rows), sentences.words)
         shown = frozen(examples._replace(sentences=Sentences(words, sentences.offsets)))
-        _train_epoch(
-            model, shown, order, rates, parse, oracle, gradients, np.array(list(KNOBS.values()))
-        )
+        _train_epoch(model, shown, order, rates, parse, oracle, gradients)
     return Preorderer(rows, embeddings, shapes)

@@ -61,9 +61,9 @@ def add_features(
             _add_orientation(tables, previous["row"], AFTER + after, features)
         for place in range(option["first"], option["last"] + (index == len(chosen) - 1)):
             word = room.words[place] if place < option["last"] else np.int32(END)
-            score, word_state = advance(tables.word_model, search.word_cache, word_state, word)
+            score, word_state = advance(tables.word_model, word_state, word)
             features[WORD_MODEL] += score
-            score, class_state = advance(tables.class_model, search.class_cache, class_state, word)
+            score, class_state = advance(tables.class_model, class_state, word)
             features[CLASS_MODEL] += score
         gap, window = cover(gap, window, start, stop)
         previous = option

@@ -1,8 +1,8 @@
 """Beam search with lazy cube pruning.
 
 Stack ``k`` holds hypotheses that cover ``k`` source tokens. Extending one only queues an edge for
-each open span, with an estimate that needs no language model. A stack then scores edges best first,
-each bringing on its span's next option, until its pops are spent.
+each open span, with an estimate that needs no language model. A stack then takes edges best first,
+each bringing on its span's next option, until its pops are spent, and scores them all together.
 
 Coverage is the first gap plus a window of bits after it, so sentences may have any length.
 """
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hybridmt_ray.compiled import inline, step
-from hybridmt_ray.smt.arrays import BEGIN, END, Array
+from hybridmt_ray.smt.arrays import BEGIN, Array
 from hybridmt_ray.smt.features import (
     CLASS_MODEL,
     DISTORTION,
@@ -24,8 +24,9 @@ from hybridmt_ray.smt.features import (
     WORD_MODEL,
 )
 from hybridmt_ray.smt.hashing import bucket, extend
-from hybridmt_ray.smt.language_model import LanguageModel, advance, new_cache
-from hybridmt_ray.smt.options import IMPOSSIBLE, Limits, Options, follow_guide
+from hybridmt_ray.smt.language_model import QUERY, LanguageModel, advance, advance_all, ask
+from hybridmt_ray.smt.options import IMPOSSIBLE, Limits, Options
+from hybridmt_ray.smt.prefetch import prefetch
 from hybridmt_ray.smt.tables import Tables
 
 HYPOTHESIS = np.dtype(
@@ -35,8 +36,8 @@ HYPOTHESIS = np.dtype(
         ("gap", "<i4"),
         ("score", "<f4"),
         ("rank", "<f4"),  # The score plus the estimate for what is uncovered.
-        ("previous", "<i4"),
-        ("option", "<i4"),
+        ("previous", "<u4"),
+        ("option", "<u4"),
         ("word_state", "<i4"),
         ("class_state", "<i4"),
         ("guide_state", "<i4"),
@@ -48,10 +49,10 @@ EDGE = np.dtype(
         ("score", "<f4"),  # Of the hypothesis and the jump.
         ("future", "<f4"),
         ("rank", "<f4"),
-        ("hypothesis", "<i4"),
-        ("place", "<i4"),  # The option to try next, in ``Options.ranked``.
-        ("end", "<i4"),
-        ("orientation", "<i4"),
+        ("hypothesis", "<u4"),
+        ("place", "<u4"),  # The option to try next, in ``Options.ranked``.
+        ("end", "<u4"),
+        ("orientation", "<u4"),
         ("next", "<i4"),  # In the same level of the queue, or -1.
     ]
 )
@@ -72,8 +73,8 @@ class Search(NamedTuple):
     """The current stack."""
     slots: Array
     """A hash table of hypotheses by key. Those of earlier stacks count as empty."""
-    word_cache: Array
-    class_cache: Array
+    queries: Array
+    """[model, pop]: for the word model, the class model and the guide."""
 
 
 def new_search(longest: int, limits: Limits) -> Search:
@@ -87,8 +88,7 @@ def new_search(longest: int, limits: Limits) -> Search:
         np.zeros(LEVELS, np.int32),
         np.zeros(limits.pops + 1, np.int32),
         np.zeros(4 * limits.pops, np.int32),
-        new_cache(),
-        new_cache(),
+        np.zeros((3, limits.pops), QUERY),
     )
 
 
@@ -198,51 +198,48 @@ def _extend_hypothesis(
 
 
 @inline
-def _apply(
-    tables: Tables,
-    weights: Array,
-    guide: LanguageModel,
-    sentence: int,
-    room: Options,
-    search: Search,
-    edge: Any,
-    new: Any,
-    is_last: bool,
-) -> None:
-    """Score an edge's current option in full, into the hypothesis ``new``."""
+def _take(room: Options, search: Search, edge: Any, new: Any, turn: int) -> None:
+    """Start the hypothesis ``new`` from an edge's current option, and set its queries."""
     old, number = search.hypotheses[edge["hypothesis"]], room.ranked[edge["place"]]
     option = room.options[number]
-    word_state, class_state = old["word_state"], old["class_state"]
-    guide_state = old["guide_state"]
-    of_words = of_classes = bonus = np.float32(0)
-    for place in range(option["first"], option["last"] + is_last):
-        word = room.words[place] if place < option["last"] else np.int32(END)
-        score, word_state = advance(tables.word_model, search.word_cache, word_state, word)
-        of_words += score
-        score, class_state = advance(tables.class_model, search.class_cache, class_state, word)
-        of_classes += score
-        if len(guide.ngrams):
-            score, guide_state = follow_guide(guide, sentence, room, guide_state, word)
-            bonus += score
-    score = edge["score"] + option["score"] + room.orientations[number, edge["orientation"]]
-    score += weights[WORD_MODEL] * of_words + weights[CLASS_MODEL] * of_classes + bonus
-    gap, window = cover(
+    new["score"] = edge["score"] + option["score"] + room.orientations[number, edge["orientation"]]
+    new["rank"], new["runner_up"] = edge["future"], 0
+    new["previous"], new["option"] = edge["hypothesis"], number
+    new["gap"], new["window"] = cover(
         np.int64(old["gap"]), np.int64(old["window"]), option["start"], option["stop"]
     )
-    key = extend(option["signature"], np.int64(word_state) << 32 | class_state)
-    new["key"] = extend(extend(key, window << 32 | gap), guide_state)
+    ask(search.queries[0, turn], old["word_state"], option["first"], option["last"])
+    ask(search.queries[1, turn], old["class_state"], option["first"], option["last"])
+    ask(search.queries[2, turn], old["guide_state"], option["first"], option["last"])
+
+
+@inline
+def _finish(
+    weights: Array, room: Options, search: Search, new: Any, turn: int, is_last: bool
+) -> None:
+    """Add the answers to a hypothesis's queries."""
+    words, classes, hints = (
+        search.queries[0, turn],
+        search.queries[1, turn],
+        search.queries[2, turn],
+    )
+    option = room.options[new["option"]]
+    new["word_state"], new["class_state"] = words["state"], classes["state"]
+    new["guide_state"] = hints["state"]
+    modelled = weights[WORD_MODEL] * words["score"] + weights[CLASS_MODEL] * classes["score"]
+    new["score"] += modelled + hints["score"]
+    key = extend(option["signature"], np.int64(words["state"]) << 32 | classes["state"])
+    new["key"] = extend(extend(key, np.int64(new["window"]) << 32 | new["gap"]), hints["state"])
     if is_last:
-        score += room.orientations[number, 4 + (MONOTONE if option["stop"] == gap else JUMP_RIGHT)]
-        new["key"] = 0
-    new["score"], new["rank"] = score, score + (np.float32(0) if is_last else edge["future"])
-    new["gap"], new["window"], new["runner_up"] = gap, window, 0
-    new["previous"], new["option"] = edge["hypothesis"], number
-    new["word_state"], new["class_state"], new["guide_state"] = word_state, class_state, guide_state
+        after = MONOTONE if option["stop"] == new["gap"] else JUMP_RIGHT
+        new["score"] += room.orientations[new["option"], 4 + after]
+        new["key"], new["rank"] = 0, 0
+    new["rank"] += new["score"]
 
 
 @inline
 def _recombine(search: Search, number: int, first_of_stack: int, members: int) -> int:
-    """Add a hypothesis to the stack, or to the sorted chain of its equals. Give the stack's size."""
+    """Add a hypothesis to the stack, or to the sorted chain of its equals. Give the new size."""
     hypotheses, slots, new = search.hypotheses, search.slots, search.hypotheses[number]
     slot = bucket(new["key"], len(slots))
     while slots[slot] >= first_of_stack and hypotheses[slots[slot]]["key"] != new["key"]:
@@ -300,6 +297,34 @@ def _prune(limits: Limits, search: Search, members: int) -> int:
     return kept
 
 
+@inline
+def _pop_edges(limits: Limits, room: Options, search: Search, stack: int, first: int) -> int:
+    """Start hypotheses from a stack's best edges, numbered from ``first``. Give their count."""
+    edges, best = search.edges[stack], search.best_ranks[stack]
+    for level in range(LEVELS):
+        search.levels[level] = -1
+    for number in range(search.edge_counts[stack]):
+        _queue(search, edges[number], number, _level(limits, best, edges[number]["rank"]))
+    search.edge_counts[stack], search.best_ranks[stack] = 0, IMPOSSIBLE
+    taken, level = np.int64(0), 0
+    while level < LEVELS and taken < limits.pops:
+        number = search.levels[level]
+        if number < 0:
+            level += 1
+            continue
+        edge = edges[number]
+        search.levels[level] = edge["next"]
+        _take(room, search, edge, search.hypotheses[first + taken], taken)
+        taken += 1
+        edge["place"] += 1
+        if edge["place"] < edge["end"]:
+            option = room.ranked[edge["place"]]
+            rank = edge["score"] + edge["future"] + room.options[option]["estimate"]
+            rank += room.orientations[option, edge["orientation"]]
+            _queue(search, edge, number, max(level, _level(limits, best, rank)))
+    return taken
+
+
 @step
 def search_sentence(
     tables: Tables,
@@ -312,49 +337,31 @@ def search_sentence(
     search: Search,
 ) -> int:
     """Build the lattice of a sentence that is not empty, and give its best full hypothesis."""
-    empty, start = search.hypotheses[0], np.int32(0)
+    empty, none, own = search.hypotheses[0], np.int32(0), np.int32(sentence + 1)
     empty["rank"] = room.tails[0]
-    empty["word_state"] = advance(tables.word_model, search.word_cache, start, np.int32(BEGIN))[1]
-    empty["class_state"] = advance(tables.class_model, search.class_cache, start, np.int32(BEGIN))[
-        1
-    ]
+    empty["word_state"] = advance(tables.word_model, none, np.int32(BEGIN))[1]
+    empty["class_state"] = advance(tables.class_model, none, np.int32(BEGIN))[1]
     if len(guide.ngrams):
-        empty["guide_state"] = follow_guide(guide, sentence, room, start, np.int32(BEGIN))[1]
+        empty["guide_state"] = advance(guide, own, np.int32(BEGIN))[1]
     for slot in range(len(search.slots)):
         search.slots[slot] = 0
     for stack in range(len(search.edges)):
         search.edge_counts[stack], search.best_ranks[stack] = 0, IMPOSSIBLE
-    count, members, stack, search.members[0] = np.int64(1), np.int64(1), np.int64(0), 0
+    first, members, stack, search.members[0] = np.int64(1), np.int64(1), np.int64(0), 0
     for covered in range(1, len(origins) + 1):
-        for member in range(members):
-            _extend_hypothesis(
-                weights, limits, origins, room, search, search.members[member], stack
-            )
-        stack = covered % len(search.edges)
-        edges, best = search.edges[stack], search.best_ranks[stack]
-        for level in range(LEVELS):
-            search.levels[level] = -1
-        for number in range(search.edge_counts[stack]):
-            _queue(search, edges[number], number, _level(limits, best, edges[number]["rank"]))
-        search.edge_counts[stack], search.best_ranks[stack] = 0, IMPOSSIBLE
-
-        first, members, level = count, np.int64(0), 0
-        while level < LEVELS and count - first < limits.pops:
-            number = search.levels[level]
-            if number < 0:
-                level += 1
-                continue
-            edge = edges[number]
-            search.levels[level] = edge["next"]
-            new, is_last = search.hypotheses[count], covered == len(origins)
-            _apply(tables, weights, guide, sentence, room, search, edge, new, is_last)
-            members = _recombine(search, count, first, members)
-            count += 1
-            edge["place"] += 1
-            if edge["place"] < edge["end"]:
-                option = room.ranked[edge["place"]]
-                rank = edge["score"] + edge["future"] + room.options[option]["estimate"]
-                rank += room.orientations[option, edge["orientation"]]
-                _queue(search, edge, number, max(level, _level(limits, best, rank)))
-        members = _prune(limits, search, members)
+        for number in search.members[:members]:
+            prefetch(tables.word_model.contexts, search.hypotheses[number]["word_state"])
+            prefetch(tables.class_model.contexts, search.hypotheses[number]["class_state"])
+            _extend_hypothesis(weights, limits, origins, room, search, number, stack)
+        stack, is_last = covered % len(search.edges), covered == len(origins)
+        taken = _pop_edges(limits, room, search, stack, first)
+        advance_all(tables.word_model, room.words, search.queries[0][:taken], is_last, none)
+        advance_all(tables.class_model, room.words, search.queries[1][:taken], is_last, none)
+        if len(guide.ngrams):
+            advance_all(guide, room.words, search.queries[2][:taken], is_last, own)
+        members = np.int64(0)
+        for turn in range(taken):
+            _finish(weights, room, search, search.hypotheses[first + turn], turn, is_last)
+            members = _recombine(search, first + turn, first, members)
+        first, members = first + taken, _prune(limits, search, members)
     return search.members[0]

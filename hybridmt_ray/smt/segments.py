@@ -1,11 +1,11 @@
 """From segments to the decoder's arrays, and from its output to text."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hybridmt_ray.smt.arrays import CODE, NAME, NUMBER, Array, frozen, pack
+from hybridmt_ray.smt.arrays import CODE, NAME, NUMBER, frozen, pack
 from hybridmt_ray.smt.hints import build_guide
 from hybridmt_ray.smt.model import Model
 from hybridmt_ray.smt.options import Source
@@ -85,16 +85,14 @@ def encode(
     )
 
 
-def write(model: Model, text: str, tokens: list[str], translation: Array) -> str:
+def write(model: Model, text: str, tokens: list[str], translation: list[int]) -> str:
     """The text of one decoded translation of ``text``, whose tokens ``encode`` gave."""
     target, spellings = model.target, model.target.spellings
-    words, verbatim = [], set()
-    for word in translation.tolist():
-        if word >= 0:
-            words.append(spellings[word])
-        elif tokens[~word]:
-            verbatim.add(len(words))
-            words.append(tokens[~word])
+    verbatim: Container[int] = ()
+    if min(translation, default=0) < 0:
+        translation = [word for word in translation if word >= 0 or tokens[~word]]
+        verbatim = {index for index, word in enumerate(translation) if word < 0}
+    words = [spellings[word] if word >= 0 else tokens[~word] for word in translation]
     is_clause = model.source.capitalises and text[:1].islower()
     capitals = target.capitalises and not is_clause
     return join_words(words, target.lang, text, verbatim, capitals, target.tokens == "paper")

@@ -56,7 +56,7 @@ def _statistics(model: Model, shard: Encoded, references: Sequence[str], decoded
         tokens = model.target.split(reference)
         words = [ids.setdefault(token, len(ids)) for token in tokens]
         if words and model.target.capitalises and tokens[0].lower() in model.target.source_ids:
-            words[0] = model.target.target_sentence(tokens[:2])[0]
+            words[0] = int(model.target.target_sentences([tokens[:2]]).words[0])
         wanted.append(words)
     counts, (words, offsets) = np.diff(decoded.firsts), decoded.translations
     bases = np.repeat(np.repeat(copies.offsets[:-1], counts), np.diff(offsets))
@@ -150,7 +150,9 @@ def tune(
             words, offsets = decoded.translations
             for (source, _), tokens, first in zip(part, shard.texts, decoded.firsts, strict=False):
                 written.append(
-                    write(model, source, tokens, words[offsets[first] : offsets[first + 1]])
+                    write(
+                        model, source, tokens, words[offsets[first] : offsets[first + 1]].tolist()
+                    )
                 )
         reported = bleu_statistics(written, [target for _, target in dev], model.target.lang).sum(
             axis=0

@@ -13,7 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hybridmt_ray.smt.arrays import CODE, NAME, NUMBER, RESERVED, UNKNOWN, Array, Sentences
+from hybridmt_ray.smt.arrays import (
+    CODE,
+    NAME,
+    NUMBER,
+    RESERVED,
+    UNKNOWN,
+    Array,
+    Sentences,
+    offsets_of,
+)
 from hybridmt_ray.smt.settings import Tokens
 from hybridmt_ray.text.casing import learn_casing
 from hybridmt_ray.text.normalize import primary_language
@@ -82,13 +91,16 @@ class Vocabulary:
         """The id of this very spelling, or else of one in another case, or else of its shape."""
         return self.target_ids.get(token) or self.source_id(token)
 
-    def target_sentence(self, tokens: Sequence[str]) -> list[int]:
-        """The ids of a sentence's tokens, without the capital that only opens it."""
-        known = self.target_ids.get
-        words = [known(token) or self.source_id(token) for token in tokens]
-        if tokens and not (len(tokens) > 1 and tokens[1][0].isupper()):
-            words[0] = self.source_id(tokens[0])
-        return words
+    def target_sentences(self, sentences: Sequence[Sequence[str]]) -> Sentences:
+        """The ids of each sentence's tokens, without the capital that only opens it."""
+        tokens = list(chain.from_iterable(sentences))
+        ids = {token: self.target_id(token) for token in set(tokens)}
+        words = np.fromiter(map(ids.__getitem__, tokens), np.int32, len(tokens))
+        offsets = offsets_of(list(map(len, sentences)))
+        opens_with_name = [len(own) > 1 and own[1][0].isupper() for own in sentences]
+        firsts = offsets[:-1][(np.diff(offsets) > 0) & ~np.array(opens_with_name, bool)]
+        words[firsts] = self.folding[words[firsts]]
+        return Sentences(words, offsets)
 
     def save(self, path: Path) -> None:
         """Write the vocabulary as JSON."""

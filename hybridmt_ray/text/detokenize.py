@@ -24,15 +24,21 @@ def join_words(
 ) -> str:
     """Write words as text.
 
-    Symbols and copied words that touched in ``source`` touch again. The words at the positions
-    ``verbatim`` keep their case. With ``capitals``, each sentence opens with one. With
-    ``single_digits``, neighbouring digits are one number.
+    Symbols that touched in ``source`` touch again. The words at the positions ``verbatim`` keep
+    their case. With ``capitals``, each sentence opens with one. With ``single_digits``,
+    neighbouring digits are one number.
     """
     spaced = lang not in ("ja", "zh")
     pieces: list[str] = []
     open_quotes: set[str] = set()
     left, after_opening, opens_sentence = "", True, capitals
+    is_in_run = False
     for index, word in enumerate(words):
+        # Most words are letters after letters, and need none of the rules below.
+        if is_in_run and word.isalpha() and (spaced or "\u3041" <= word < "\ua000"):
+            pieces.append(" " + word if spaced else word)
+            left = word
+            continue
         opening = closing = False
         if word in _PUNCTUATION:
             opening, closing = word in _OPENING, word in _CLOSING
@@ -43,8 +49,6 @@ def join_words(
                 opening = closing = True
         if after_opening or closing:
             space = False
-        elif left.isalpha() and word.isalpha() and (spaced or "\u3041" <= word < "\ua000"):
-            space = spaced and not (index in verbatim and _touched(left, word, source))
         else:
             copied = index in verbatim or index - 1 in verbatim
             if word[0].isdigit() and left[-1].isdigit():
@@ -52,10 +56,10 @@ def join_words(
             elif word[0].isdigit() and left in ".," and words[index - 2][-1].isdigit():
                 space = copied or not single_digits or left + word not in source
             else:
-                space = _is_spaced(left, word, spaced, copied, source)
+                space = _is_spaced(left, word, spaced, single_digits, source)
         if space:
             pieces.append(" ")
-        left, after_opening = word, opening
+        left, after_opening, is_in_run = word, opening, word.isalpha()
         if opens_sentence and not opening:
             word = word if index in verbatim else capitalise(word)
             opens_sentence = False
@@ -65,11 +69,15 @@ def join_words(
     return "".join(pieces)
 
 
-def _is_spaced(left: str, right: str, spaced: bool, copied: bool, source: str) -> bool:
+def _is_spaced(left: str, right: str, spaced: bool, single_digits: bool, source: str) -> bool:
     if not spaced and (_has_unspaced(left[-1]) or _has_unspaced(right[0])):
         return False
     both_words = left[-1].isalnum() and right[0].isalnum()
-    if (copied or not both_words) and _touched(left, right, source):
+    # Had two words touched, they would be one token: "12" and "a" must not become "12a".
+    is_one_token = both_words and left[0].isalnum()
+    if single_digits and left[-1].isdigit() != right[0].isdigit():
+        is_one_token = False
+    if not is_one_token and _touched(left, right, source):
         return False
     return spaced or both_words or f"{left} {right}" in source
 

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from functools import cache
+from collections.abc import Callable
+from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 KANJI = "\u3005-\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
@@ -35,6 +37,22 @@ def _mecab() -> Any:
 
 
 _starts_unspaced = re.compile(f"[{UNSPACED}]").match
+REMEMBERED = 1 << 13
+"""How many recent pieces of text keep their words. One sentence's candidates share most pieces."""
+
+
+@lru_cache(REMEMBERED)
+def _split_japanese(run: str) -> list[str]:
+    return _mecab().parse(run).split() if len(run) > 1 and _starts_unspaced(run) else [run]
+
+
+def _split_chinese(run: str) -> list[str]:
+    return list(run) if _starts_unspaced(run) else [run]
+
+
+@cache
+def _chunk_splitter(single_digits: bool) -> Callable[[str], list[str]]:
+    return lru_cache(REMEMBERED)(_pattern(single_digits).findall)
 
 
 def split_words(text: str, lang: str, single_digits: bool = False) -> list[str]:
@@ -43,13 +61,9 @@ def split_words(text: str, lang: str, single_digits: bool = False) -> list[str]:
     Japanese goes through MeCab with UniDic and Chinese is cut into characters. Numbers and Latin
     words are cut alike in every language, so that they match across a sentence pair.
     """
-    tokens = _pattern(single_digits).findall(text)
-    if lang not in ("ja", "zh"):
-        return tokens
-    words: list[str] = []
-    for token in tokens:
-        if len(token) == 1 or not _starts_unspaced(token):
-            words.append(token)
-        else:
-            words += _mecab().parse(token).split() if lang == "ja" else token
-    return words
+    if lang in ("ja", "zh"):
+        runs = _pattern(single_digits).findall(text)
+        pieces = map(_split_japanese if lang == "ja" else _split_chinese, runs)
+    else:
+        pieces = map(_chunk_splitter(single_digits), text.split())
+    return list(chain.from_iterable(pieces))
