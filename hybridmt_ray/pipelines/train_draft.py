@@ -89,7 +89,9 @@ def open_draft(output: str) -> Iterator[Draft]:
         try:
             check = stack.enter_context(claim(home, output))
         except OSError as error:
-            raise UserError(f"{home}: {error.strerror or error}. Choose another --output.") from None
+            raise UserError(
+                f"{home}: {error.strerror or error}. Choose another --output."
+            ) from None
         if storage.is_remote(output):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hybridmt-")))
         else:

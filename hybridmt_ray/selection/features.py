@@ -10,12 +10,14 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from hybridmt_ray.scoring.overlap import characters, group_matches, offsets
+from hybridmt_ray.scoring.overlap import characters, group_matches, offsets, pair_matches
 from hybridmt_ray.selection.examples import NEIGHBOURS, Examples, Nearest
+from hybridmt_ray.selection.rough_words import rough_words
 from hybridmt_ray.selection.slate import Entry, Slate
 from hybridmt_ray.selection.table import Column, Table
 
-ORDER = 6
+UNITS = {"character": (characters, 6), "word": (rough_words, 4)}
+"""How agreement splits a text, and its longest n-gram."""
 PROPOSERS = ("smt", "nmt", "mixed")
 _ABSENT = (np.inf, -np.inf)
 _NOT_SUMS = ("least", "round_trip")
@@ -45,23 +47,42 @@ def tabulate(slates: Sequence[Slate], examples: Examples, length_ratio: float) -
 
 
 def add_agreement(table: Table, slates: Sequence[Slate], examples: Examples) -> None:
-    """Character n-grams shared with each proposer's list, and with the examples' translations."""
+    """N-grams shared with each proposer's list, and with the translations of similar examples."""
     nearest = examples.nearest([slate.segment.text for slate in slates])
-    texts = characters(
+    texts = [
         text
         for slate, numbers in zip(slates, nearest.examples.tolist(), strict=True)
         for text in chain((e.text for e in slate.entries), map(examples.translation, numbers))
-    )
+    ]
     groups = Table({}, table.starts + NEIGHBOURS * np.arange(len(table.starts)))
     rows = np.arange(table.starts[-1]) + NEIGHBOURS * table.spread(np.arange(len(slates)))
     blends = _blends(table, groups, rows, nearest)
-    matches = group_matches(texts, groups.starts, blends, ORDER)[rows]
-    totals = texts.ngram_totals(ORDER)
-    for at, name in enumerate((*(f"agreement.{name}" for name in PROPOSERS), "examples")):
-        theirs = table.spread(groups.total(blends[:, at, None] * totals))
-        shared, scale = matches[:, at], table.columns["examples.similarity"] if at == 3 else 1
-        table.columns[f"{name}.precision"] = scale * (shared / np.maximum(totals[rows], 1)).mean(1)
-        table.columns[f"{name}.recall"] = scale * (shared / np.maximum(theirs, 1)).mean(1)
+    trust: dict[str, Column | float] = {f"agreement.{proposer}": 1.0 for proposer in PROPOSERS}
+    trust["examples"] = table.columns["examples.similarity"]
+    for unit, (split, order) in UNITS.items():
+        sequences = split(texts)
+        matches = group_matches(sequences, groups.starts, blends, order)[rows]
+        totals = sequences.ngram_totals(order)
+        for at, (name, weight) in enumerate(trust.items()):
+            theirs = table.spread(groups.total(blends[:, at, None] * totals))
+            for ratio, total in (("precision", totals[rows]), ("recall", theirs)):
+                shares = matches[:, at] / np.maximum(total, 1)
+                table.columns[f"{name}.{unit}_{ratio}"] = weight * shares.mean(axis=1)
+
+
+def doubt(slates: Sequence[Slate], engine: str, examples: Examples) -> Column:
+    """How much closer the nearest example's source is than its translation is to the engine's.
+
+    That finds segments which can be improved. Low confidence mostly finds hopeless ones.
+    """
+    nearest = examples.nearest([slate.segment.text for slate in slates])
+    pairs = zip(slates, nearest.examples[:, 0].tolist(), strict=True)
+    split, order = UNITS["word"]
+    sequences = split(
+        [text for s, n in pairs for text in (s.first_choice(engine).text, examples.translation(n))]
+    )
+    recall = pair_matches(sequences, order) / np.maximum(sequences.ngram_totals(order)[1::2], 1)
+    return nearest.similarity[:, 0] * (1 - recall.mean(axis=1))
 
 
 def _blends(

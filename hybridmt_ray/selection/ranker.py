@@ -4,6 +4,7 @@ Choosing each slate's best is a step function, so the fit draws candidates from 
 their scores and maximises the BLEU of the expected statistics.
 """
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,11 @@ from hybridmt_ray.selection.linear import Linear
 from hybridmt_ray.selection.table import Column, Rows, Table
 
 FOLDS = 5
-PENALTY = 0.01
+PENALTY = 0.005
 """In BLEU points per squared weight of a standardised feature."""
 ITERATIONS = 60
+IGNORED = ("list.", "checks.")
+"""Ranks and scores within the engines' lists serve confidence. In the ranker they overfit."""
 _FLAGGED = -30.0
 _BREVITY_SHARPNESS = 200.0
 
@@ -36,7 +39,8 @@ def best_clean_rows(table: Table, scores: Column) -> Rows:
 def fit(table: Table, outcomes: Outcomes) -> tuple[Linear, Column]:
     """The ranker, and each candidate's score from a ranker that never saw its slate."""
     sizes = np.diff(table.starts)
-    features = table.matrix(table.columns)
+    names = [name for name in table.columns if not name.startswith(IGNORED)]
+    features = table.matrix(names)
     features -= table.spread(table.total(features) / sizes[:, None])
     scale = features.std(axis=0)
     varies = scale > 1e-9
@@ -50,8 +54,7 @@ def fit(table: Table, outcomes: Outcomes) -> tuple[Linear, Column]:
         seen = Outcomes(outcomes.base, outcomes.changes * (folds != fold)[:, None])
         held_out[folds == fold] = features[folds == fold] @ _solve(table, features, handicap, seen)
     weights = _solve(table, features, handicap, outcomes) / scale[varies]
-    names = [name for name, used in zip(table.columns, varies, strict=True) if used]
-    return Linear(dict(zip(names, weights.tolist(), strict=True))), held_out
+    return Linear(dict(zip(compress(names, varies), weights.tolist(), strict=True))), held_out
 
 
 def _is_cleanest(table: Table) -> NDArray[np.bool_]:

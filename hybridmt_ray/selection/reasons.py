@@ -6,9 +6,7 @@ from hybridmt_ray.selection.linear import Linear
 from hybridmt_ray.selection.table import Column, Rows, Table
 
 GROUPS = {
-    "list.": "its place in the engines' lists",
     "length.": "its length",
-    "checks.": "the checks",
     "agreement.": "agreement with the other candidates",
     "examples.": "closeness to the translations of similar training sentences",
     "smt.score.": "SMT's language models and lexicon",

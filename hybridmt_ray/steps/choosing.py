@@ -21,7 +21,7 @@ from hybridmt_ray.steps.toolkit import Toolkit
 
 @dataclass(frozen=True)
 class Choose(ABC):
-    """Pick a candidate for each undecided segment, and estimate its quality."""
+    """Pick a candidate for each segment that is due, and estimate its quality."""
 
     toolkit: Toolkit
     name: str
@@ -33,7 +33,7 @@ class Choose(ABC):
         return self.toolkit.direction.fitted[self.name]
 
     def __call__(self, batch: Batch) -> None:
-        if not (slates := batch.undecided()):
+        if not (slates := self._due(batch)):
             return
         table = self._tabulate(slates)
         picks = self._pick(slates, table)
@@ -76,6 +76,9 @@ class Choose(ABC):
         """The parameters of `_pick`, and its picks as they would be on unseen text."""
         return {}, self._pick(slates, table)
 
+    def _due(self, batch: Batch) -> list[Slate]:
+        return batch.undecided()
+
     def _tabulate(self, slates: list[Slate]) -> Table:
         return tabulate(slates, self.toolkit.examples, self.toolkit.direction.length_ratio)
 
@@ -112,7 +115,7 @@ class ChooseByRoundTrip(Choose):
 
 @dataclass(frozen=True)
 class ChooseLearned(ChooseFirst):
-    """The ranker's choice, or ``engine``'s where the ranker lost to it on held-out dev."""
+    """The ranker's choice. No ranker is stored if it lost to ``engine`` on held-out dev."""
 
     def _tabulate(self, slates: list[Slate]) -> Table:
         table = super()._tabulate(slates)
@@ -120,13 +123,9 @@ class ChooseLearned(ChooseFirst):
         return table
 
     def _pick(self, slates: list[Slate], table: Table) -> list[Entry]:
-        if self.fitted["ranker"] is None:
-            return super()._pick(slates, table)
         return _best(slates, table, Linear(*self.fitted["ranker"])(table))
 
     def _explain(self, slates: list[Slate], table: Table, rows: Rows) -> list[str]:
-        if self.fitted["ranker"] is None:
-            return super()._explain(slates, table, rows)
         model = Linear(*self.fitted["ranker"])
         scores = model(table)
         behind = scores - table.spread(scores[rows])

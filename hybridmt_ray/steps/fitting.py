@@ -3,14 +3,21 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import get_args
 
 from hybridmt_ray.errors import UserError
-from hybridmt_ray.options import Options
+from hybridmt_ray.options import Options, Preset
 from hybridmt_ray.selection.round_trip import BONUSES, pick
 from hybridmt_ray.steps.batch import Batch
 from hybridmt_ray.steps.choosing import Choose, ChooseByRoundTrip
 from hybridmt_ray.steps.judge import Judge
-from hybridmt_ray.steps.recipes import better_engine, can_round_trip, recipe
+from hybridmt_ray.steps.recipes import (
+    better_engine,
+    can_round_trip,
+    lost_on_dev,
+    ranker_name,
+    recipe,
+)
 from hybridmt_ray.steps.toolkit import Toolkit
 
 logger = logging.getLogger(__name__)
@@ -23,7 +30,7 @@ def fit_direction(toolkit: Toolkit, sources: Sequence[str], references: Sequence
     if can_round_trip(toolkit):
         variants.append(replace(toolkit.options, selector="round-trip"))
     if len(direction.engines) > 1:
-        variants += [replace(toolkit.options, preset=p) for p in ("default",)]
+        variants += [replace(toolkit.options, preset=p) for p in ("default", "fast", "best")]
     for options in variants:
         toolkit.options = options
         _fit_recipe(toolkit, sources, references)
@@ -49,6 +56,9 @@ def sweep_bonus(toolkit: Toolkit, sources: Sequence[str]) -> tuple[float, dict[f
 
 def _fit_recipe(toolkit: Toolkit, sources: Sequence[str], references: Sequence[str]) -> None:
     prepare, *steps, _ = recipe(toolkit)
+    fitted = toolkit.direction.fitted
+    while steps and (not isinstance(steps[-1], Choose) or steps[-1].name in fitted):
+        steps.pop()
     batch = Batch(list(sources))
     prepare(batch)
     if not batch.slates:
@@ -56,22 +66,24 @@ def _fit_recipe(toolkit: Toolkit, sources: Sequence[str], references: Sequence[s
     judge = Judge(toolkit, batch, references)
     for step in steps:
         if isinstance(step, Choose):
-            toolkit.direction.fitted[step.name] = step.fit(batch, judge)
+            fitted[step.name] = step.fit(batch, judge)
         else:
             step(batch)
 
 
 def _describe(toolkit: Toolkit) -> None:
     fitted, way = toolkit.direction.fitted, " to ".join(toolkit.languages)
-    scores = [
-        f"{name.removeprefix('choose.')} {fit['dev_bleu']:.2f}" for name, fit in fitted.items()
-    ]
-    logger.info("Dev BLEU, %s: %s", way, ", ".join(scores) or "no engine")
-    for name, fit in fitted.items():
-        if "ranker" in fit and fit["ranker"] is None:
+    scores = ", ".join(
+        f"{name.removeprefix('choose.')} {fit['dev_bleu']:.2f}"
+        for name, fit in fitted.items()
+        if name.startswith("choose.")
+    )
+    logger.info("Dev BLEU, %s: %s", way, scores or "no engine")
+    for preset in get_args(Preset):
+        if lost_on_dev(toolkit, ranker_name(preset)):
             logger.warning(
                 "%s, preset %s: the selector did not beat %s on held-out dev, which is used alone.",
                 way,
-                name.removeprefix("choose."),
+                preset,
                 better_engine(toolkit),
             )

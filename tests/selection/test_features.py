@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from hybridmt_ray.engine import Candidate
 from hybridmt_ray.selection import round_trip
 from hybridmt_ray.selection.examples import Examples
-from hybridmt_ray.selection.features import ORDER, add_agreement, tabulate
+from hybridmt_ray.selection.features import add_agreement, doubt, tabulate
+from hybridmt_ray.selection.rough_words import rough_words
 from hybridmt_ray.selection.slate import Slate
 from hybridmt_ray.text.segment import Segment
 
@@ -58,7 +59,7 @@ def test_the_nearest_example_is_found_from_either_side(folder, examples):
 def test_only_a_close_example_vouches_for_its_translation(examples):
     texts = [PAIRS[0][1], "xyz"]
     table = features([slate(PAIRS[0][0], smt=texts), slate("zebra", smt=texts)], examples)
-    assert table.columns["examples.precision"] == pytest.approx([1, 0, 0, 0], abs=0.03)
+    assert table.columns["examples.character_precision"] == pytest.approx([1, 0, 0, 0], abs=0.03)
 
 
 lists = st.lists(st.text("abc", max_size=9), min_size=1, max_size=4, unique=True)
@@ -80,13 +81,34 @@ def test_agreement_equals_counting_by_hand_whatever_else_is_in_the_batch(example
 
     slates = [slate("The valve", smt=smt, nmt=nmt) for smt, nmt in batch]
     expected = [
-        np.mean([precision(entry.text, nmt, n + 1) for n in range(ORDER)])
+        np.mean([precision(entry.text, nmt, n + 1) for n in range(6)])
         for made, (_, nmt) in zip(slates, batch, strict=True)
         for entry in made.entries
     ]
     table = features(slates, examples)
-    assert table.columns["agreement.nmt.precision"] == pytest.approx(expected)
+    assert table.columns["agreement.nmt.character_precision"] == pytest.approx(expected)
     assert np.isfinite(table.matrix(table.columns)).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Van  điều-khiển 12a.", ["Van", "điều", "-", "khiển", "12a", "."]),
+        ("圧力制御弁はセンサー12を", ["圧力", "制御", "弁", "は", "センサー", "12", "を"]),
+        (" ", []),
+    ],
+)
+def test_rough_words_follow_the_script(text, words):
+    apart = rough_words(words)
+    assert np.diff(apart.starts).tolist() == [1] * len(set(words))
+    assert rough_words([text]).symbols.tolist() == apart.symbols.tolist()
+
+
+def test_doubt_needs_a_close_example_that_the_translation_departs_from(examples):
+    source, translation = PAIRS[0]
+    slates = [slate(source, smt=["x"]), slate(source, smt=[translation]), slate("zebra", smt=["x"])]
+    assert doubt(slates, "smt", examples) == pytest.approx([1, 0, 0], abs=0.03)
+    assert doubt([], "smt", examples).tolist() == []
 
 
 def test_a_slate_pools_equal_texts_and_credits_a_single_engine_first():
