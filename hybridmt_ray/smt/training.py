@@ -24,11 +24,11 @@ from hybridmt_ray.smt.arrays import (
 from hybridmt_ray.smt.features import STARTING_WEIGHTS
 from hybridmt_ray.smt.kneser_ney import estimate
 from hybridmt_ray.smt.language_model import LanguageModel
-from hybridmt_ray.smt.lexicon import is_slot, weigh_links
+from hybridmt_ray.smt.lexicon import Evidence, is_slot, weigh_links
 from hybridmt_ray.smt.model import direction_folder, load_model, save_weights, vocabulary_path
 from hybridmt_ray.smt.phrase_table import build_table
 from hybridmt_ray.smt.preorder_training import Examples, no_preorderer, train_preorderer
-from hybridmt_ray.smt.preordering import preorder
+from hybridmt_ray.smt.preordering import Preorderer, preorder
 from hybridmt_ray.smt.sampler import LONGEST
 from hybridmt_ray.smt.settings import SmtSettings
 from hybridmt_ray.smt.tuning import tune
@@ -70,21 +70,23 @@ def train_smt(
     """
     settings = settings or SmtSettings()
     folder = Path(folder)
-    languages = _model_languages(train, langs, monolingual or {}, settings, folder)
-    log.info("Aligning %d sentence pairs", len(languages[0].sentences.offsets) - 1)
-    links = align_languages(*languages, settings.seed, run)
+    one, other = _model_languages(train, langs, monolingual or {}, settings, folder)
+    log.info("Aligning %d sentence pairs", len(one.sentences.offsets) - 1)
+    links = align_languages(one, other, settings.seed, run)
+    ways = [(one, other, links), (other, one, Links(links.target, links.source))]
+    preorderers = _train_preorderers(ways, settings, run)
     chosen = np.random.default_rng(settings.seed).permutation(len(dev))[: settings.tuning_sentences]
     scores = {}
-    for way in (1, -1):
-        direction = direction_folder(folder, *langs[::way])
+    for step, way, preorderer in zip((1, -1), ways, preorderers, strict=True):
+        direction = direction_folder(folder, *langs[::step])
         log.info("Building the phrase table of %s", direction.name)
-        build_direction(*languages[::way], Links(*links[::way]), settings, run, direction)
+        build_direction(way, preorderer, settings, run, direction)
         search = (settings.max_phrase_length, settings.distortion_limit)
         save_weights(direction, STARTING_WEIGHTS, *search)
         if len(chosen):
-            pairs = [(dev[index][::way][0], dev[index][::way][1]) for index in chosen]
-            model = load_model(folder, *langs[::way])
-            weights, scores[direction.name] = tune(model, pairs, settings.tuning_rounds, run)
+            pairs = [(dev[index][::step][0], dev[index][::step][1]) for index in chosen]
+            model = load_model(folder, *langs[::step])
+            weights, scores[direction.name] = tune(model, pairs, settings.tuning_rounds)
             save_weights(direction, weights, *search)
             del model
     return scores
@@ -161,24 +163,42 @@ def _fallbacks(source: Vocabulary, target: Vocabulary, likeliest: Array) -> Arra
     return np.where(likeliest > NAME, likeliest, copies)
 
 
+def _weigh(source: Language, target: Language, links: Links) -> Evidence:
+    values = (source.values, target.values)
+    folding = target.vocabulary.folding
+    return weigh_links(frozen(source.folded()), target.sentences, folding, values, links)
+
+
+def _examples(source: Language, target: Language, links: Links, seed: int) -> Examples:
+    evidence = _weigh(source, target, links)
+    return Examples(evidence.source.sentences, evidence.ranks, evidence.trust, source.classes, seed)
+
+
+def _train_preorderers(
+    ways: list[tuple[Language, Language, Links]], settings: SmtSettings, run: Run
+) -> list[Preorderer]:
+    """Both at once, since each is one long task."""
+    if not settings.preorder:
+        return [no_preorderer() for _ in ways]
+    log.info("Learning the word order")
+    return list(run(train_preorderer, [_examples(*way, settings.seed) for way in ways]))
+
+
 def build_direction(
-    source: Language, target: Language, links: Links, settings: SmtSettings, run: Run, folder: Path
+    way: tuple[Language, Language, Links],
+    preorderer: Preorderer,
+    settings: SmtSettings,
+    run: Run,
+    folder: Path,
 ) -> None:
     """Write the lexicon, the preorderer and the phrase table beside the language models."""
-    sentences = frozen(source.folded())
-    values = (source.values, target.values)
-    evidence = weigh_links(sentences, target.sentences, target.vocabulary.folding, values, links)
+    source, target, _ = way
+    evidence = _weigh(*way)
+    fallbacks = _fallbacks(source.vocabulary, target.vocabulary, evidence.likeliest)
+    save_arrays(folder, "fallbacks", fallbacks)
     save_arrays(folder, "lexicon", evidence.lexicon)
-    save_arrays(
-        folder, "fallbacks", _fallbacks(source.vocabulary, target.vocabulary, evidence.likeliest)
-    )
-    preorderer = no_preorderer()
-    if settings.preorder:
-        examples = Examples(
-            sentences, evidence.ranks, evidence.trust, source.classes, settings.seed
-        )
-        (preorderer,) = run(train_preorderer, [examples])
     save_arrays(folder, "preorderer", preorderer)
+    sentences = evidence.source.sentences
     origins = preorder(frozen(preorderer), sentences, np.zeros(len(sentences.words), bool))
     models = [load_arrays(folder, name, LanguageModel) for name in ("word_model", "class_model")]
     build_table(evidence, origins, models, settings, run, folder)

@@ -6,7 +6,9 @@ the BLEU of the expected statistics under the model's distribution over each lis
 """
 
 import logging
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -15,13 +17,11 @@ from scipy.optimize import minimize
 
 from hybridmt_ray.scoring.corpus import bleu_from, bleu_statistics
 from hybridmt_ray.scoring.overlap import Sequences, group_matches
-from hybridmt_ray.smt.arrays import Array, Run, Sentences, offsets_of, pack, select
+from hybridmt_ray.smt.arrays import Array, Sentences, offsets_of, pack, select
 from hybridmt_ray.smt.decoder import Decoded, decode
 from hybridmt_ray.smt.features import CLASS_MODEL, WORD_MODEL
 from hybridmt_ray.smt.model import Model
-from hybridmt_ray.smt.options import Limits, Source
 from hybridmt_ray.smt.segments import Encoded, encode, write
-from hybridmt_ray.smt.tables import Tables
 from hybridmt_ray.text.segment import Segment
 
 log = logging.getLogger(__name__)
@@ -43,18 +43,19 @@ class Pool(NamedTuple):
     """As ``scoring.corpus.bleu_statistics`` lays them out."""
 
 
-def _decode_shard(tables: Tables, weights: Array, limits: Limits, source: Source) -> Decoded:
-    return decode(tables, weights, limits, source, CANDIDATES, with_features=True)
-
-
 def _statistics(model: Model, shard: Encoded, references: Sequence[str], decoded: Decoded) -> Array:
     """BLEU statistics over the model's own tokens, which is far quicker than writing the text."""
-    ids = dict(model.target.target_ids)
-    copies = pack([[ids.setdefault(token, len(ids)) for token in text] for text in shard.texts])
+    known, size = model.target.target_ids.get, len(model.target.spellings)
+    others: dict[str, int] = {}
+
+    def number(tokens: list[str]) -> list[int]:
+        return [known(token) or others.setdefault(token, size + len(others)) for token in tokens]
+
+    copies = pack(list(map(number, shard.texts)))
     wanted = []
     for reference in references:
         tokens = model.target.split(reference)
-        words = [ids.setdefault(token, len(ids)) for token in tokens]
+        words = number(tokens)
         if words and model.target.capitalises and tokens[0].lower() in model.target.source_ids:
             words[0] = int(model.target.target_sentences([tokens[:2]]).words[0])
         wanted.append(words)
@@ -129,49 +130,49 @@ def optimise(pool: Pool, weights: Array, length_scale: float = 1.0) -> Array:
     return (moved / max(abs(moved[WORD_MODEL]) + abs(moved[CLASS_MODEL]), 0.3)).astype(np.float32)
 
 
-def tune(
-    model: Model, dev: Sequence[tuple[str, str]], rounds: int, run: Run
-) -> tuple[Array, float]:
+def _first_choices(
+    model: Model, sources: Sequence[str], shard: Encoded, decoded: Decoded
+) -> list[str]:
+    words, offsets = select(decoded.translations, decoded.firsts[:-1])
+    translations = (part.tolist() for part in np.split(words, offsets[1:-1]))
+    return list(map(partial(write, model), sources, shard.texts, translations))
+
+
+def _decode_all(model: Model, weights: Array, shards: list[Encoded]) -> Iterator[Decoded]:
+    """Threads share the mapped tables, which may be too large to send to other machines."""
+    limits = model.limits("default")
+    search = partial(decode, model.tables, weights, limits, wanted=CANDIDATES, with_features=True)
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        yield from threads.map(search, [shard.source for shard in shards])
+
+
+def tune(model: Model, dev: Sequence[tuple[str, str]], rounds: int) -> tuple[Array, float]:
     """The weights with the highest reported BLEU on dev, and that BLEU."""
-    parts = [dev[first : first + SHARD_SENTENCES] for first in range(0, len(dev), SHARD_SENTENCES)]
-    shards = [encode(model, [Segment(source) for source, _ in part]) for part in parts]
+    sources, references = zip(*dev, strict=True)
+    parts = [slice(first, first + SHARD_SENTENCES) for first in range(0, len(dev), SHARD_SENTENCES)]
+    shards = [encode(model, list(map(Segment, sources[part]))) for part in parts]
+    langs = model.source.lang, model.target.lang
     weights = best_weights = model.weights
     best_bleu = -1.0
     pools: list[Pool] = []
     for round_number in range(rounds + 1):
-        task = partial(_decode_shard, model.tables, weights, model.limits("default"))
-        results = run(task, [shard.source for shard in shards])
-        written, own_lengths = [], np.zeros(2)
+        written: list[str] = []
+        own_lengths = np.zeros(2)
+        results = _decode_all(model, weights, shards)
         for part, shard, decoded in zip(parts, shards, results, strict=True):
-            statistics = _statistics(model, shard, [target for _, target in part], decoded)
-            numbers = np.repeat(len(written) + np.arange(len(part)), np.diff(decoded.firsts))
+            statistics = _statistics(model, shard, references[part], decoded)
+            numbers = np.repeat(np.arange(len(dev))[part], np.diff(decoded.firsts))
             pools.append(Pool(numbers, decoded.features, statistics))
             own_lengths += statistics[decoded.firsts[:-1], :2].sum(axis=0)
-            words, offsets = decoded.translations
-            for (source, _), tokens, first in zip(part, shard.texts, decoded.firsts, strict=False):
-                written.append(
-                    write(
-                        model, source, tokens, words[offsets[first] : offsets[first + 1]].tolist()
-                    )
-                )
-        reported = bleu_statistics(written, [target for _, target in dev], model.target.lang).sum(
-            axis=0
-        )
+            written += _first_choices(model, sources[part], shard, decoded)
+        reported = bleu_statistics(written, references, model.target.lang).sum(axis=0)
         bleu = float(bleu_from(reported))
-        log.info(
-            "Tuning %s to %s, round %d: BLEU %.2f",
-            model.source.lang,
-            model.target.lang,
-            round_number,
-            bleu,
-        )
+        log.info("Tuning %s to %s, round %d: BLEU %.2f", *langs, round_number, bleu)
         if bleu > best_bleu:
             best_weights, best_bleu = weights, bleu
         if round_number < rounds:
             pools = [_merge(pools)]
             # Reported BLEU cuts tokens in its own way, and that decides its brevity penalty.
-            scale = (
-                (own_lengths[0] + 1) / (own_lengths[1] + 1) * (reported[1] + 1) / (reported[0] + 1)
-            )
-            weights = optimise(pools[0], weights, scale)
+            ratios = (own_lengths + 1) / (reported[:2] + 1)
+            weights = optimise(pools[0], weights, ratios[0] / ratios[1])
     return best_weights, best_bleu

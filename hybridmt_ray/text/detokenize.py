@@ -53,8 +53,11 @@ def join_words(
             copied = index in verbatim or index - 1 in verbatim
             if word[0].isdigit() and left[-1].isdigit():
                 space = copied or not single_digits
-            elif word[0].isdigit() and left in ".," and words[index - 2][-1].isdigit():
-                space = copied or not single_digits or left + word not in source
+            elif (
+                word[0].isdigit() and left in ".," and index > 1 and words[index - 2][-1].isdigit()
+            ):
+                numbers = (words[index - 2] + mark + word for mark in ".,")
+                space = copied or not single_digits or not any(n in source for n in numbers)
             else:
                 space = _is_spaced(left, word, spaced, single_digits, source)
         if space:

@@ -90,7 +90,7 @@ def test_tuning_repairs_bad_weights(forward, smt_pairs):
     weights = forward.model.weights.copy()
     weights[:4] = 0
     model = forward.model._replace(weights=weights)
-    assert tune(model, smt_pairs["test"], 3, map)[1] > tune(model, smt_pairs["test"], 0, map)[1] + 2
+    assert tune(model, smt_pairs["test"], 3)[1] > tune(model, smt_pairs["test"], 0)[1] + 2
 
 
 def test_mistakes_are_named(tmp_path):

@@ -65,7 +65,8 @@ def test_copied_numbers_and_words_never_merge(lang):
     assert join_words(["a", "B"], lang, "aB a thing B", {0, 1}) == "a B"
     assert join_words(["12", "a"], lang, "12a 12, a", {0}) == "12 a"
     assert join_words(["1", "2", "a"], lang, "12a", single_digits=True) == "12a"
-    assert join_words(["1", "2", ".", "5"], lang, single_digits=True) == "12.5"
+    assert join_words(["1", "2", ".", "5"], lang, "12,5", single_digits=True) == "12.5"
+    assert join_words(["2", ",", "5"], lang, "2、5", single_digits=True) == "2, 5"
 
 
 def test_capitals_open_sentences_but_leave_verbatim_words():
