@@ -1,19 +1,16 @@
 """The steps that decide a segment. Each has parameters that `fit` learns on dev."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hybridmt_ray.scoring.corpus import bleu_from
-from hybridmt_ray.selection import confidence, ranker, round_trip
-from hybridmt_ray.selection.features import add_agreement, tabulate
+from hybridmt_ray.selection import confidence, round_trip
+from hybridmt_ray.selection.features import tabulate
 from hybridmt_ray.selection.linear import Linear
-from hybridmt_ray.selection.reasons import explain
 from hybridmt_ray.selection.slate import Choice, Entry, Slate
-from hybridmt_ray.selection.table import Column, Rows, Table
+from hybridmt_ray.selection.table import Rows, Table
 from hybridmt_ray.steps.batch import Batch
 from hybridmt_ray.steps.judge import Judge
 from hybridmt_ray.steps.toolkit import Toolkit
@@ -50,7 +47,7 @@ class Choose(ABC):
         fitted, picks = self._learn(batch.slates, table, judge)
         return {
             **fitted,
-            "dev_bleu": _bleu(judge, picks),
+            "dev_bleu": judge.bleu(picks),
             "confidence": confidence.fit(table, _rows(batch.slates, picks), judge.chrf(picks)),
         }
 
@@ -109,52 +106,8 @@ class ChooseByRoundTrip(Choose):
     def _learn(
         self, slates: list[Slate], table: Table, judge: Judge
     ) -> tuple[dict[str, Any], list[Entry]]:
-        bonus = max(round_trip.BONUSES, key=lambda b: _bleu(judge, round_trip.pick(slates, b)))
+        bonus = max(round_trip.BONUSES, key=lambda b: judge.bleu(round_trip.pick(slates, b)))
         return {"bonus": bonus}, round_trip.pick(slates, bonus)
-
-
-@dataclass(frozen=True)
-class ChooseLearned(ChooseFirst):
-    """The ranker's choice. No ranker is stored if it lost to ``engine`` on held-out dev."""
-
-    def _tabulate(self, slates: list[Slate]) -> Table:
-        table = super()._tabulate(slates)
-        add_agreement(table, slates, self.toolkit.examples)
-        return table
-
-    def _pick(self, slates: list[Slate], table: Table) -> list[Entry]:
-        return _best(slates, table, Linear(*self.fitted["ranker"])(table))
-
-    def _explain(self, slates: list[Slate], table: Table, rows: Rows) -> list[str]:
-        model = Linear(*self.fitted["ranker"])
-        scores = model(table)
-        behind = scores - table.spread(scores[rows])
-        for entry, score in zip(_entries(slates), behind.tolist(), strict=True):
-            entry.measures["selector"] = score
-        return explain(model, table, scores, rows)
-
-    def _learn(
-        self, slates: list[Slate], table: Table, judge: Judge
-    ) -> tuple[dict[str, Any], list[Entry]]:
-        single = super()._pick(slates, table)
-        model, held_out = ranker.fit(table, judge.outcomes(single))
-        picks = _best(slates, table, held_out)
-        if _bleu(judge, picks) <= _bleu(judge, single):
-            return {"ranker": None}, single
-        return {"ranker": model}, picks
-
-
-def _bleu(judge: Judge, picks: Sequence[Entry]) -> float:
-    return float(bleu_from(judge.statistics(picks).sum(axis=0)))
-
-
-def _entries(slates: list[Slate]) -> list[Entry]:
-    return [entry for slate in slates for entry in slate.entries]
-
-
-def _best(slates: list[Slate], table: Table, scores: Column) -> list[Entry]:
-    entries = _entries(slates)
-    return [entries[row] for row in ranker.best_clean_rows(table, scores)]
 
 
 def _rows(slates: list[Slate], picks: list[Entry]) -> Rows:

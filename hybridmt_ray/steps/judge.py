@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hybridmt_ray.scoring.corpus import bleu_statistics
+from hybridmt_ray.scoring.corpus import bleu_from, bleu_statistics
 from hybridmt_ray.scoring.sentence import sentence_chrf
 from hybridmt_ray.selection.ranker import Outcomes
 from hybridmt_ray.selection.slate import Entry, Slate
@@ -31,6 +31,9 @@ class Judge:
     def statistics(self, picks: Sequence[Entry]) -> np.ndarray:
         """BLEU statistics of each row."""
         return bleu_statistics(self._texts(picks), self._references, self._toolkit.direction.target)
+
+    def bleu(self, picks: Sequence[Entry]) -> float:
+        return float(bleu_from(self.statistics(picks).sum(axis=0)))
 
     def chrf(self, picks: Sequence[Entry]) -> Column:
         """For each slate, the chrF of the first row that it is part of."""

@@ -3,8 +3,9 @@
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.options import Preset
 from hybridmt_ray.steps.batch import Step
-from hybridmt_ray.steps.choosing import ChooseByRoundTrip, ChooseFirst, ChooseLearned
+from hybridmt_ray.steps.choosing import ChooseByRoundTrip, ChooseFirst
 from hybridmt_ray.steps.engines import Combine, Propose, Rate, RoundTrip
+from hybridmt_ray.steps.ranking import ChooseLearned
 from hybridmt_ray.steps.rows import Assemble, Prepare
 from hybridmt_ray.steps.settling import SettleSure, SettleUnbeatable
 from hybridmt_ray.steps.toolkit import Toolkit
