@@ -1,9 +1,9 @@
 """Time and memory of `ray job submit` runs of growing size, each checked row by row.
 
-    python -m benchmarks.bulk --system SYSTEM [--rows 100000 1000000] [-- OPTIONS]
+    python -m benchmarks.bulk --system SYSTEM [--rows 100000 1000000] [--text FILE] [-- OPTIONS]
 
-The rows are distinct sentences from the demo's grammar, so SYSTEM should be trained on it. Memory
-is the proportional set size, and processor time the sum, over every process of the cluster.
+The rows are the distinct lines of FILE, or else sentences from the demo's grammar. Memory and
+processor time are sums over every process of the cluster.
 """
 
 import argparse
@@ -61,9 +61,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--system", required=True, type=storage.absolute)
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--text", type=Path)
     parser.add_argument("options", nargs="*")
     arguments = parser.parse_args()
-    sentences = distinct_sentences(max(arguments.rows))
+    if arguments.text:
+        sentences = arguments.text.read_text(encoding="utf-8").splitlines()
+    else:
+        sentences = distinct_sentences(max(arguments.rows))
     with tempfile.TemporaryDirectory() as folder:
         for rows in arguments.rows:
             figures = measure(Path(folder), sentences[:rows], arguments.system, arguments.options)

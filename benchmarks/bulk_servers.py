@@ -210,6 +210,7 @@ class Head:
     def exported(self, name: str) -> float:
         """The sum of one of hybridmt's metrics over its tags."""
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        direct.addheaders = [("Authorization", f"Bearer {self.environment['RAY_AUTH_TOKEN']}")]
         with direct.open(f"http://127.0.0.1:{self.metrics}/metrics") as response:
             text = response.read().decode()
         return sum(map(float, re.findall(rf"^ray_hybridmt_{name}{{.*}} (\S+)", text, re.MULTILINE)))

@@ -3,6 +3,7 @@
     python -m benchmarks.faults --system SYSTEM [--moments 32] [--small-disk DIR] [-- OPTIONS]
 
 Runs on a local cluster of a head and two one-core workers. OPTIONS go to `hybridmt translate`.
+Each output suffers up to four faults in turn, so resumed runs are broken too.
 `store` needs SeaweedFS's `weed` on PATH, and `disk` a file system of under 1 GB to fill.
 """
 
@@ -17,7 +18,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,11 @@ FAULTS = ("actor", "engine", "node", "driver", "everything", "disk", "store", "p
 SURVIVED = ("actor", "engine", "node")
 """Faults that the run itself must outlive."""
 
-FILES = 8
-BATCH_PAUSE = 0.5
+FILES = 24
+FAULTS_PER_OUTPUT = 4
+MOST_PARTS_BETWEEN_FAULTS = 5
+BATCH_PAUSE = 1.5
+ENDINGS = ["", ".parquet"]
 RESULTS = ["translation", "engine", "confidence", "flags"]
 
 
@@ -52,6 +56,7 @@ class Trials:
             table = pa.table({"id": range(start, start + len(texts)), "text": texts})
             pq.write_table(table, folder / "input" / f"{start:08}.parquet")
         self.cluster: Any = None
+        self.poison({}, pause=0)
         self.start_cluster()
         started = time.monotonic()
         driver = self.start(str(folder / "unbroken"))
@@ -84,41 +89,59 @@ class Trials:
         while driver.poll() is None and finished_parts(output) < count:
             time.sleep(0.02)
 
-    def run(self, fault: str, number: int) -> str | None:
-        """One trial. None if the run was over before the fault could strike."""
-        place = {"disk": self.arguments.small_disk, "store": self.store and self.store.bucket}
-        name = f"output-{number}" + self.random.choice(["", ".parquet"])
-        output = storage.join(place.get(fault, self.folder), name)
-        poisoned, variables = None, {}
-        if fault == "poison":
+    def run(self, faults: list[str], name: str) -> list[str]:
+        """Make one output under these faults. Gives those that struck before it was whole."""
+        places = {"disk": self.arguments.small_disk, "store": self.store and self.store.bucket}
+        output = storage.join(next(filter(None, map(places.get, faults)), self.folder), name)
+        struck, notes, poisoned, plan, variables = [], [], None, {}, {}
+        if "poison" in faults:
             poisoned, effect = self.random.randrange(len(self.rows)), next(self.effects)
-            self.poison({self.rows[poisoned]: [effect, ["smt", "nmt"]]})
-            if effect in ("sleep", "spin"):
-                variables = {"HYBRIDMT_PATIENCE": "0.1"}
+            plan = {self.rows[poisoned]: [effect, ["smt", "nmt"]]}
+            variables = {"HYBRIDMT_PATIENCE": "0.25"} if effect in ("sleep", "spin") else {}
+            struck, notes = ["poison"], [f"row {poisoned} does `{effect}`"]
+        whole = 0 if poisoned is None else 3
 
-        driver = self.start(output, **variables)
-        if parts := self.random.randrange(FILES):
-            self.await_parts(driver, output, parts)
-        time.sleep(self.random.uniform(0, BATCH_PAUSE if parts else self.start_up_seconds))
-        parts = finished_parts(output)
-        with ExitStack() as repairs:
-            struck = driver.poll() is None and self.strike(fault, driver, repairs)
-            first = driver.wait(timeout=900)
-        if fault in SURVIVED:
-            assert first == 0, f"the run ended with {first}"
-        if looks_whole(output):
-            self.compare(output, poisoned)
-        last = self.start(output, **variables).wait(timeout=900) if first else 0
-        assert last == (0 if poisoned is None else 3), f"the resumed run ended with {last}"
+        self.poison(plan, pause=BATCH_PAUSE)
+        driver, fresh = self.start(output, **variables), True
+        for fault in (fault for fault in faults if fault != "poison"):
+            more = self.random.randrange(MOST_PARTS_BETWEEN_FAULTS + 1)
+            self.await_parts(driver, output, finished_parts(output) + more)
+            longest = self.start_up_seconds if fresh and not more else BATCH_PAUSE
+            time.sleep(self.random.uniform(0, longest))
+            parts, fresh = finished_parts(output), fault not in SURVIVED
+            with ExitStack() as repairs:
+                if driver.poll() is not None or not self.strike(fault, driver, repairs):
+                    break
+                ending = f", exit {driver.wait(timeout=900)}" if fresh else ""
+            struck.append(fault)
+            notes.append(f"{fault} at {parts}/{FILES} parts{ending}")
+            if fresh:
+                if looks_whole(output):
+                    self.compare(output, poisoned)
+                driver = self.start(output, **variables)
+        self.poison(plan, pause=0)
+        assert driver.wait(timeout=900) == whole, f"{notes}: exit {driver.returncode}"
         assert looks_whole(output)
         self.compare(output, poisoned)
-        self.poison({})
-        if fault == "disk":
+        if "disk" in faults:
             storage.remove(output)
             storage.remove(Destination(output).state)
-        kind = f"{fault} ({effect})" if poisoned is not None else fault
-        line = f"{kind:15} {name:18} {parts:2}/{FILES} parts, exit {first:2} then {last}: equal"
-        return line if struck else None
+        print(f"{name}: {'; '.join(notes)}: equal", flush=True)
+        return struck
+
+    def run_all(self, waiting: list[str]) -> Counter[str]:
+        done: Counter[str] = Counter()
+        for number in count():
+            if not waiting:
+                break
+            faults = list(dict.fromkeys(waiting[:FAULTS_PER_OUTPUT]))
+            if {"disk", "store"} <= set(faults):  # An output lies on only one of them.
+                faults.remove("disk")
+            self.random.shuffle(faults)
+            for fault in self.run(faults, f"output-{number}{self.random.choice(ENDINGS)}"):
+                waiting.remove(fault)
+                done[fault] += 1
+        return done
 
     def strike(self, fault: str, driver: subprocess.Popen[bytes], repairs: ExitStack) -> bool:
         if fault in ("actor", "engine"):
@@ -132,7 +155,7 @@ class Trials:
             kill([p for [started] in node.all_processes.values() for p in family(started[0].pid)])
             self.cluster.worker_nodes.remove(node)
             self.cluster.add_node(num_cpus=1)
-        elif fault in ("driver", "poison"):
+        elif fault == "driver":
             driver.kill()
         elif fault == "everything":
             self.kill_everything()
@@ -152,8 +175,8 @@ class Trials:
         spared = self.store.process.pid if self.store and self.store.process else None
         kill([process for process in psutil.Process().children(True) if process.pid != spared])
 
-    def poison(self, plan: dict[str, Any]) -> None:
-        storage.write_json(os.environ["POISON_FILE"], plan)
+    def poison(self, rows: dict[str, Any], pause: float) -> None:
+        storage.write_json(os.environ["POISON_FILE"], {"rows": rows, "pause": pause})
 
     def compare(self, output: str, poisoned: int | None) -> None:
         expected = self.expected.to_pylist()
@@ -184,7 +207,7 @@ def main() -> None:
     parser.add_argument("--system", required=True, type=storage.absolute)
     parser.add_argument("--moments", type=int, default=32)
     parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS)
-    parser.add_argument("--rows", type=int, default=160)
+    parser.add_argument("--rows", type=int, default=240)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--small-disk", type=storage.absolute)
     parser.add_argument("options", nargs="*")
@@ -200,10 +223,8 @@ def main() -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         os.environ.update(stack.enter_context(cluster_environment()))
         os.environ["POISON_FILE"] = str(folder / "poison.json")
-        os.environ["BATCH_PAUSE"] = str(BATCH_PAUSE)
         site = Path(__file__).with_name("faults_site")
         os.environ["PYTHONPATH"] = f"{site}{os.pathsep}{site.parents[1]}"
-        storage.write_json(folder / "poison.json", {})
         stack.callback(lambda: kill(psutil.Process().children(recursive=True)))
         store = S3Server(folder / "store") if "store" in faults else None
         if store:
@@ -211,13 +232,9 @@ def main() -> None:
             store.start()
         try:
             trials = Trials(arguments, folder, store)
-            numbers = iter(range(10 * arguments.moments))
-            done: Counter[str] = Counter()
-            for fault in islice(cycle(faults), arguments.moments):
-                while not (line := trials.run(fault, next(numbers))):
-                    pass
-                done[fault] += 1
-                print(line, flush=True)
+            waiting = list(islice(cycle(faults), arguments.moments))
+            trials.random.shuffle(waiting)
+            done = trials.run_all(waiting)
             log = (folder / "log").read_text()
             assert not any(row in log for row in trials.rows), "a row's text reached the log"
         except BaseException:

@@ -1,7 +1,7 @@
 """Makes chosen rows raise, hang or crash, in any sandbox that has this folder on its PYTHONPATH.
 
-The file named by POISON_FILE maps a row's text to [effect, engines]. It is read at every batch.
-BATCH_PAUSE adds seconds of sleep to each whole batch, so that a small run lasts at no cost.
+The file named by POISON_FILE is read at every step. Its `rows` maps a text to [effect, engines].
+Its `pause` is seconds of sleep per batch, which make a small run last at no cost.
 """
 
 import json
@@ -28,11 +28,11 @@ class Poisoned:
 
     def __call__(self, batch):
         plan = json.loads(Path(os.environ["POISON_FILE"]).read_bytes())
-        for row, (effect, engines) in plan.items():
+        for row, (effect, engines) in plan["rows"].items():
             if self.pool in engines and row in batch.rows:
                 strike(effect, row)
         if not batch.plans and len(batch.rows) > 1:
-            time.sleep(float(os.getenv("BATCH_PAUSE", "0")))
+            time.sleep(plan["pause"])
         self.step(batch)
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.options import Options
-from hybridmt_ray.pipelines.sandbox import Hang, Sandbox
+from hybridmt_ray.pipelines.sandbox import Hang, Killed, Sandbox
 from hybridmt_ray.steps.batch import Batch, Step, Translation
 
 Span = tuple[int, int | None]
@@ -108,7 +108,13 @@ class Runner:
         payload, _ = self._call(replace(self.options, **changes), EVERY_STEP, pack(rows), allowance)
         return pickle.loads(payload)
 
-    def _call(
+    def _call(self, *request: Any) -> tuple[bytes, Counter[str]]:
+        """No row is blamed for one kill: it may be another program that ran out of memory."""
+        with suppress(Killed):
+            return self._call_once(*request)
+        return self._call_once(*request)
+
+    def _call_once(
         self, options: Options, span: Span, payload: bytes, allowance: float
     ) -> tuple[bytes, Counter[str]]:
         if not self.sandbox.running:

@@ -38,6 +38,10 @@ class Hang(Fault):
     """A call used up its allowance."""
 
 
+class Killed(Fault):
+    """The child was ended from outside, which may have nothing to do with the call."""
+
+
 class Sandbox:
     """Calls a picklable function in one child process, which is replaced whenever it dies."""
 
@@ -72,7 +76,8 @@ class Sandbox:
             if status == -signal.SIGPROF:
                 raise Hang("hung") from None
             reason = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-            raise Fault(f"crashed ({reason})") from None
+            kind = Killed if -status in (signal.SIGKILL, signal.SIGTERM) else Fault
+            raise kind(f"crashed ({reason})") from None
         if error is not None:
             raise error
         return result

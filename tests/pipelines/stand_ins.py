@@ -31,6 +31,13 @@ def act(what):
     return os.getpid()
 
 
+def killed_at_first(mark, *_):
+    if not mark.exists():
+        mark.touch()
+        act("crash")
+    return pickle.dumps(["done"]), Counter()
+
+
 class Shouter:
     """Stands in for `Runner` where the subject is a run's bookkeeping. Rows with ☠ fail."""
 

@@ -1,13 +1,16 @@
 import subprocess
 import sys
+from functools import partial
 
 import psutil
 import pytest
 
 from benchmarks.bulk_servers import wait_for
 from hybridmt_ray.errors import UserError
-from hybridmt_ray.pipelines.sandbox import Fault, Hang, Sandbox
-from tests.pipelines.stand_ins import act
+from hybridmt_ray.options import Options
+from hybridmt_ray.pipelines.runner import Limits, Runner
+from hybridmt_ray.pipelines.sandbox import Fault, Hang, Killed, Sandbox
+from tests.pipelines.stand_ins import act, killed_at_first
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +39,7 @@ def test_a_users_mistake_passes_through(call):
 @pytest.mark.parametrize(
     ("what", "limit", "fault"),
     [
-        ("crash", {}, Fault),
+        ("crash", {}, Killed),
         ("spin", {"cpu_seconds": 0.2}, Hang),
         ("sleep", {"idle_seconds": 1}, Hang),
     ],
@@ -48,6 +51,13 @@ def test_a_dead_or_hung_process_is_replaced(call, what, limit, fault):
     assert raised.type is fault
     assert not psutil.pid_exists(process)
     assert call("nothing") != process
+
+
+def test_one_kill_is_not_held_against_a_row(tmp_path):
+    runner = Runner(tmp_path, Options(), Limits())
+    runner.sandbox = Sandbox(partial(killed_at_first, tmp_path / "tried"))
+    assert runner.attempt(["row"], None) == ["done"]
+    runner.sandbox.close()
 
 
 def test_slow_work_is_no_hang(call):

@@ -87,7 +87,7 @@ def test_poison_rows_go_to_the_other_engine_or_come_out_null(
     without_ray, tiny_system, input, tmp_path, monkeypatch, capfd
 ):
     plan = {SOURCES[3]: ["crash", ["smt"]], SOURCES[9]: ["raise", ["smt", "nmt"]]}
-    (tmp_path / "poison.json").write_text(json.dumps(plan))
+    (tmp_path / "poison.json").write_text(json.dumps({"rows": plan, "pause": 0}))
     monkeypatch.setenv("POISON_FILE", str(tmp_path / "poison.json"))
     monkeypatch.syspath_prepend(ROOT / "benchmarks" / "faults_site")
     summary = translate(input, tmp_path / "out", tiny_system, engine="smt")
@@ -104,8 +104,9 @@ def test_poison_rows_go_to_the_other_engine_or_come_out_null(
     assert SOURCES[9] not in str(summary) + "".join(capfd.readouterr())
 
 
-def test_a_cluster_run_outlives_an_actor_and_resumes_after_its_driver(tiny_system):
+def test_a_cluster_run_comes_through_faults_unchanged(tiny_system):
     command = [sys.executable, "-m", "benchmarks.faults", "--system", tiny_system]
-    command += ["--moments", "2", "--faults", "actor", "driver", "--", "--engine", "smt"]
+    command += ["--moments", "4", "--faults", "actor", "engine", "driver", "poison"]
+    command += ["--", "--engine", "smt"]
     run = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True)
-    assert "2 faults, every output equal" in run.stdout
+    assert "4 faults, every output equal" in run.stdout
