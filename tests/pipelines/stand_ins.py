@@ -23,11 +23,6 @@ def act(what):
         time.sleep(600)
     while what == "spin":
         pass
-    while what == "dawdle" and time.process_time() < 2:  # A third of a core, as under load.
-        busy_until = time.process_time() + 0.1
-        while time.process_time() < busy_until:
-            pass
-        time.sleep(0.2)
     return os.getpid()
 
 

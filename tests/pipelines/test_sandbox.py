@@ -1,6 +1,8 @@
 import subprocess
 import sys
 from functools import partial
+from itertools import count
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -9,7 +11,7 @@ from benchmarks.bulk_servers import wait_for
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.options import Options
 from hybridmt_ray.pipelines.runner import Limits, Runner
-from hybridmt_ray.pipelines.sandbox import Fault, Hang, Killed, Sandbox
+from hybridmt_ray.pipelines.sandbox import Fault, Hang, Killed, Sandbox, _answers
 from tests.pipelines.stand_ins import act, killed_at_first
 
 
@@ -60,8 +62,14 @@ def test_one_kill_is_not_held_against_a_row(tmp_path):
     runner.sandbox.close()
 
 
-def test_slow_work_is_no_hang(call):
-    assert call("dawdle", cpu_seconds=2.5, idle_seconds=4) == call("nothing")
+@pytest.mark.parametrize(("seconds_per_poll", "answers"), [(0.05, True), (0.001, False)])
+def test_slow_work_is_no_hang_but_ticking_is(monkeypatch, seconds_per_poll, answers):
+    used = count(0, seconds_per_poll)
+    child = SimpleNamespace(pid=0, cpu_times=lambda: (next(used), 0))
+    monkeypatch.setattr(psutil, "Process", lambda _: child)
+    polls = iter([False] * 100 + [True])
+    connection = SimpleNamespace(poll=lambda _: next(polls))
+    assert _answers(child, connection, idle_seconds=4) == answers
 
 
 def test_the_child_does_not_outlive_a_killed_parent():
