@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from hybridmt_ray.compiled import compiled
 from hybridmt_ray.scoring.overlap import Sequences, code_points, extend_hash, offsets
+from hybridmt_ray.selection.slate import Slate
 
 NEIGHBOURS = 4
 CLOSE_SHARE = 0.6
@@ -71,12 +72,19 @@ class Examples:
         index = Index(*(mapped(source, name) for name in Index._fields))
         return cls(index, mapped(target, "text"), mapped(target, "text_starts"))
 
-    def nearest(self, texts: Sequence[str]) -> Nearest:
-        return Nearest(*_search(self._index, _lowered(texts)))
+    def nearest(self, slates: Sequence[Slate]) -> Nearest:
+        """The search is kept on each slate, since several steps ask."""
+        if new := [slate for slate in slates if not slate.nearest]:
+            found = _search(self._index, _lowered([slate.segment.text for slate in new]))
+            for slate, row in zip(new, np.column_stack(found).tolist(), strict=True):
+                slate.nearest = row
+        rows = np.array([slate.nearest for slate in slates]).reshape(-1, 2 * NEIGHBOURS + 2)
+        examples, similarity, known = np.hsplit(rows, [NEIGHBOURS, 2 * NEIGHBOURS])
+        return Nearest(examples.astype(np.int64), similarity, *known.T)
 
-    def close_translations(self, texts: Sequence[str]) -> list[list[str]]:
-        """For each text, the translations of the examples that are about as near as any."""
-        examples, similarity, *_ = self.nearest(texts)
+    def close_translations(self, slates: Sequence[Slate]) -> list[list[str]]:
+        """For each segment, the translations of the examples that are about as near as any."""
+        examples, similarity, *_ = self.nearest(slates)
         close = similarity > np.maximum(CLOSE_SHARE * similarity[:, :1], LEAST_SIMILARITY)
         return [
             [self.translation(example) for example in compress(numbers, kept)]
@@ -176,7 +184,8 @@ def _search(
                     shared[example] += rarity
         for example in touched[:found]:
             dice = 2 * shared[example] / (weight + index.weights[example])
-            _keep_best(examples[query], similarity[query], example, dice)
+            if dice > similarity[query, -1]:
+                _keep_best(examples[query], similarity[query], example, dice)
             shared[example] = 0
     shares = known / np.maximum(seen, 1.0)
     return examples, similarity, shares[0], shares[1]

@@ -29,7 +29,7 @@ def tabulate(slates: Sequence[Slate], examples: Examples, length_ratio: float) -
     entries = [entry for slate in slates for entry in slate.entries]
     source_length = table.spread(np.array([len(slate.segment.text) for slate in slates], float))
     ratio = np.array([len(entry.text) + 1 for entry in entries]) / (source_length + 1)
-    nearest = examples.nearest([slate.segment.text for slate in slates])
+    nearest = examples.nearest(slates)
     table.columns.update(
         {
             "length.source": np.log(source_length),
@@ -48,7 +48,7 @@ def tabulate(slates: Sequence[Slate], examples: Examples, length_ratio: float) -
 
 def add_agreement(table: Table, slates: Sequence[Slate], examples: Examples) -> None:
     """N-grams shared with each proposer's list, and with the translations of similar examples."""
-    nearest = examples.nearest([slate.segment.text for slate in slates])
+    nearest = examples.nearest(slates)
     texts = [
         text
         for slate, numbers in zip(slates, nearest.examples.tolist(), strict=True)
@@ -75,7 +75,7 @@ def doubt(slates: Sequence[Slate], engine: str, examples: Examples) -> Column:
 
     That finds segments which can be improved. Low confidence mostly finds hopeless ones.
     """
-    nearest = examples.nearest([slate.segment.text for slate in slates])
+    nearest = examples.nearest(slates)
     pairs = zip(slates, nearest.examples[:, 0].tolist(), strict=True)
     split, order = UNITS["word"]
     sequences = split(

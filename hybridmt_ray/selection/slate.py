@@ -51,6 +51,8 @@ class Slate:
     segment: Segment
     entries: list[Entry] = field(default_factory=list)
     choice: Choice | None = None
+    nearest: Sequence[float] = ()
+    """What `Examples.nearest` found, once it has been asked."""
 
     def add(
         self, proposer: str, candidates: Sequence[Candidate], flags: Iterable[tuple[str, ...]]

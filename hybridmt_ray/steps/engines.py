@@ -68,7 +68,7 @@ class Combine(EngineStep):
         if not (slates := batch.undecided()):
             return
         segments = [slate.segment for slate in slates]
-        recalled = self.toolkit.examples.close_translations([s.text for s in segments])
+        recalled = self.toolkit.examples.close_translations(slates)
         hints = [
             [entry.text for entry in slate.proposed_by(self.guide)[:HINTS]]
             + list(islice(cycle(translations), HINTS))

@@ -10,7 +10,7 @@ from hybridmt_ray.steps.rows import Assemble, Prepare
 from hybridmt_ray.steps.settling import SettleSure, SettleUnbeatable
 from hybridmt_ray.steps.toolkit import Toolkit
 
-DOUBTFUL_SHARE = {"smt": 0.03, "nmt": 0.2}
+DOUBTFUL_SHARE = {"smt": 0.05, "nmt": 0.2}
 """By the cascade's first engine: what the other can be given for a quarter more time."""
 
 

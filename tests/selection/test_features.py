@@ -48,12 +48,14 @@ def features(slates, examples):
 
 def test_the_nearest_example_is_found_from_either_side(folder, examples):
     queries = ["the VALVE is closed by a spring.", "A sensor measures the heat", "zebra", "?"]
+    queries = [slate(query) for query in queries]
     nearest = examples.nearest(queries)
     assert nearest.examples[:2, 0].tolist() == [0, 2]
     assert nearest.similarity[:, 0] == pytest.approx([1, 0.77, 0, 0], abs=0.03)
     assert nearest.known_words == pytest.approx([1, 0.8, 0, 0])
     assert examples.close_translations(queries) == [[PAIRS[0][1]], [PAIRS[2][1]], [], []]
-    assert Examples.load(folder, "ja", "en").close_translations(["軸は回転する"]) == [[PAIRS[1][0]]]
+    back = Examples.load(folder, "ja", "en")
+    assert back.close_translations([slate("軸は回転する")]) == [[PAIRS[1][0]]]
 
 
 def test_only_a_close_example_vouches_for_its_translation(examples):
