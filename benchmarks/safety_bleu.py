@@ -2,11 +2,12 @@
 
     python benchmarks/safety_bleu.py SYSTEM CORPUS [--reverse] [--glossary TRAIN]
 
-The glossary is drawn from the references of CORPUS. TRAIN only helps to pair up the phrases.
+The glossary is drawn from the references of CORPUS. TRAIN supplies the pairs to look for.
 """
 
 import argparse
 import csv
+import random
 import re
 import tempfile
 from collections import Counter, defaultdict
@@ -19,54 +20,35 @@ from hybridmt_ray.options import Options
 from hybridmt_ray.scoring.corpus import corpus_bleu
 from hybridmt_ray.text.glossary import Glossary
 from hybridmt_ray.text.normalize import normalize
-from hybridmt_ray.text.words import split_words
 
 TERMS = 200
+# Two to four Vietnamese syllables, or Japanese without particles and endings.
+_TERM = re.compile(r"[一-龥ァ-ヶー]{2,12}|[A-Za-zÀ-ỹ]+(?: [A-Za-zÀ-ỹ]+){1,3}")
 Pairs = list[tuple[str, str]]
 
 
-def phrases(text: str, lang: str) -> set[str]:
-    """Runs of kanji and katakana in Japanese, and of two to seven words elsewhere."""
-    text = normalize(text, lang)
-    if lang == "ja":
-        return set(re.findall("[一-龥ァ-ヶー]{2,}", text))
-    words = split_words(text.lower(), lang)
-    runs = (words[at : at + size] for size in range(2, 8) for at in range(len(words) - size + 1))
-    return {" ".join(run) for run in runs if all(map(str.isalpha, run))}
+def draw_terms(pairs: Pairs, labels: Pairs, langs: tuple[str, str]) -> Pairs:
+    """Draw terms that the references of ``pairs`` use wherever their sources have them.
 
-
-def draw_terms(pairs: Pairs, evidence: Pairs, langs: tuple[str, str]) -> Pairs:
-    """Draw phrases that each reference in ``pairs`` translates the same way.
-
-    Two phrases translate each other if each is the other's best partner by the Dice coefficient
-    over both corpora. No system output plays a part.
+    The candidates are the short rows of ``labels``, which people aligned: the names of fields and
+    menus, in a corpus of software. No system's output plays a part.
     """
-    rows: list[dict[str, set[int]]] = [defaultdict(set), defaultdict(set)]
-    for number, pair in enumerate([*pairs, *evidence]):
-        for side, lang in enumerate(langs):
-            for phrase in phrases(pair[side], lang):
-                if number < len(pairs) or phrase in rows[side]:
-                    rows[side][phrase].add(number)
-
-    def dice(source: str, target: str) -> tuple[float, int]:
-        left, right = rows[0][source], rows[1][target]
-        return 2 * len(left & right) / (len(left) + len(right)), len(source + target)
-
-    terms = set()
-    for pair in pairs:
-        sources, targets = (
-            sorted(phrase for phrase in phrases(text, lang) if len(found[phrase]) >= 3)
-            for text, lang, found in zip(pair, langs, rows, strict=True)
-        )
-        for source in sources if targets else ():
-            target = max(targets, key=lambda target: dice(source, target))
-            if (
-                dice(source, target)[0] >= 0.5
-                and source == max(sources, key=lambda source: dice(source, target))
-                and min(rows[0][source] - rows[1][target], default=len(pairs)) >= len(pairs)
-            ):
-                terms.add((source, target))
-    return sorted(sorted(terms), key=lambda term: -dice(*term)[0])[:TERMS]
+    sources, references = ([normalize(pair[n], langs[n]) for pair in pairs] for n in (0, 1))
+    references = [reference.lower() for reference in references]
+    candidates = defaultdict(set)
+    for label in labels:
+        source, target = map(normalize, label, langs)
+        if _TERM.fullmatch(source) and _TERM.fullmatch(target) and source != target:
+            is_name = target[1:] != target[1:].lower()
+            candidates[source.lower()].add(target if is_name else target.lower())
+    finder = Glossary([(source, source) for source in candidates], langs[0], langs[0])
+    terms = []
+    for term in sorted({span.output for source in sources for span in finder.find(source)}):
+        rows = [row for text, row in zip(sources, references, strict=True) if term in text.lower()]
+        used = [t for t in sorted(candidates[term]) if all(t.lower() in row for row in rows)]
+        if rows and used:
+            terms.append((term, max(used, key=lambda target: (len(target), target.islower()))))
+    return random.Random(0).sample(terms, min(TERMS, len(terms)))
 
 
 def share_present(required: list[Counter[str]], translations: list[str]) -> str:

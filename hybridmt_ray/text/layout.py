@@ -68,6 +68,8 @@ class Layout(NamedTuple):
             )
             if text[-1] != segment.text[-1] and not closes_span:
                 text = text[:-1].rstrip()
+        if sentence.continues and text[:1] in ",、" and text[:1] != segment.text[0]:
+            text = text[1:].lstrip()
         if not sentence.slots:
             return self._recase(text, sentence, True)
         places, _ = locate(text, wanted_targets(segment.constraints))

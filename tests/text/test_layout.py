@@ -126,6 +126,7 @@ def test_a_span_that_an_unchecked_translation_lacks_is_still_delivered():
         ("en", "de", "12 . . . . shaft", ["Welle"], "12 . . . . Welle"),
         ("en", "ja", "a 5 mm gap", ["5mmの隙間"], "5 mmの隙間"),
         ("ja", "en", "軸を" * 40 + "、" + "軸は" * 40, ["One.", "The two."], "One, the two."),
+        ("ja", "en", "軸を" * 40 + "、" + "軸は" * 40, ["One,", ", two."], "One, two."),
     ],
 )
 def test_joining_follows_the_target_language(source, target, row, translations, expected):
