@@ -56,7 +56,8 @@ def adapt(folder: Path, train: Pairs, langs: tuple[str, str]) -> None:
                 continue
             limit = length_limit(vocabulary, lesson_for(direction, spread(train, 20_000), langs))
             directions[number] = direction = replace(direction, length_limit=limit)
-            if len(train) >= FEWEST_PAIRS:
+            # Only CTranslate2 uses a shortlist, and it cannot run a model that is fused with BERT.
+            if len(train) >= FEWEST_PAIRS and not stored.read_bert(folder / name):
                 shortlists.append(
                     _checked_shortlist(folder / name, direction, vocabulary, train, langs)
                 )

@@ -1,6 +1,5 @@
 """Convert a stored Transformer for CTranslate2, into a cache outside the system."""
 
-import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
@@ -23,13 +22,7 @@ _REVISION = 3  # Of this conversion: a change here must not find older entries i
 
 
 def fingerprint(model_folder: Path) -> str:
-    """Names a model by its content, wherever it lies."""
-    digest = hashlib.sha256(f"{_REVISION} {ctranslate2.__version__}".encode())
-    for path in sorted(model_folder.iterdir()):
-        if path.is_file():
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:32]
+    return stored.content_digest(model_folder, f"{_REVISION} {ctranslate2.__version__}")
 
 
 @contextmanager

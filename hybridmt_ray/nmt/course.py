@@ -1,9 +1,10 @@
 """Everything that the workers need to train one model, made ready before they start."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -11,15 +12,35 @@ from torch import Tensor
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.nmt import stored
 from hybridmt_ray.nmt.feeding import ROW_WIDTHS, Lesson
-from hybridmt_ray.nmt.recipe import Hardware, Recipe, choose_recipe, choose_shape
+from hybridmt_ray.nmt.fusion import Fusion
+from hybridmt_ray.nmt.recipe import Hardware, Recipe, Start, choose_recipe, choose_shape
 from hybridmt_ray.nmt.settings import NmtSettings
-from hybridmt_ray.nmt.shape import Shape
+from hybridmt_ray.nmt.shape import Shape, Shifted
 from hybridmt_ray.nmt.stored import Direction
 from hybridmt_ray.nmt.transformer import Transformer
 from hybridmt_ray.nmt.vocabulary import Vocabulary
 from hybridmt_ray.text.subwords import learn_subwords
 
+Item = TypeVar("Item")
 Pairs = Sequence[tuple[str, str]]
+
+
+class WarmStart(NamedTuple):
+    """A folder of plain models, and what to add to them."""
+
+    folder: Path
+    origin: Start = "imported"
+    fusion: Fusion | None = None
+    bert_width: int = 0
+    shifted: Shifted | None = None
+
+    def identity(self) -> object:
+        """Changes with anything that a checkpoint builds on."""
+        weights = [stored.content_digest(self.folder / name) for name in plain_models(self.folder)]
+        if self.fusion is None:
+            return weights
+        maps = [each.output.bias.tolist() for each in self.fusion.maps.values()]
+        return weights, self.fusion.bert, maps, self.shifted
 
 
 class Course(NamedTuple):
@@ -31,8 +52,9 @@ class Course(NamedTuple):
     vocabulary: Vocabulary
     shape: Shape
     weights: dict[str, Tensor] | None
-    """To start from, instead of random ones."""
+    """To start from, instead of random ones. Those that read BERT are always new."""
     recipe: Recipe
+    fusion: Fusion | None = None
 
     @property
     def name(self) -> str:
@@ -42,24 +64,25 @@ class Course(NamedTuple):
         torch.manual_seed(self.recipe.seed)
         model = Transformer(self.shape)
         if self.weights:
-            model.load_state_dict(self.weights)
+            model.load_state_dict(model.state_dict() | self.weights)
         return model
 
 
-def spread(pairs: Pairs, most: int) -> Pairs:
+def spread(items: Sequence[Item], most: int) -> Sequence[Item]:
     """An even sample."""
-    return pairs if len(pairs) <= most else [pairs[n * len(pairs) // most] for n in range(most)]
+    return items if len(items) <= most else [items[n * len(items) // most] for n in range(most)]
 
 
 def lesson_for(direction: Direction, pairs: Pairs, langs: tuple[str, str]) -> Lesson:
     side = langs.index(direction.source)
-    return Lesson([pair[side] for pair in pairs], [pair[1 - side] for pair in pairs], direction.tag)
+    sources, targets = ([pair[index] for pair in pairs] for index in (side, 1 - side))
+    return Lesson(sources, targets, direction.tag, direction.source)
 
 
 def _corpus_tokens(lessons: Sequence[Lesson], pairs: int, vocabulary: Vocabulary) -> float:
     """Estimated from a sample."""
     total = 0.0
-    for sources, targets, tag in lessons:
+    for sources, targets, tag, _ in lessons:
         encoded = (vocabulary.encode_sources(sources, tag), vocabulary.target.encode(targets))
         lengths = [max(map(len, pair)) for pair in zip(*encoded, strict=True)]
         if min(lengths) > ROW_WIDTHS[-1]:
@@ -76,10 +99,33 @@ def _learn_pieces(
 ) -> list[bytes]:
     """One joint SentencePiece model, or one for each language."""
     sides = [[(pair[side], lang) for pair in train] for side, lang in enumerate(langs)]
-    return [
-        learn_subwords(texts, pieces, settings.within_words)
-        for texts in ([sides[0] + sides[1]] if settings.bilingual else sides)
-    ]
+    models = []
+    for texts in [sides[0] + sides[1]] if settings.bilingual else sides:
+        # SentencePiece considers only strings that go on in several ways, so it would never make
+        # a piece of a word that a space always follows: most syllables of Vietnamese.
+        words = Counter((word, lang) for text, lang in texts for word in text.split())
+        stopped = [(f"{word}.", lang) for (word, lang), count in words.items() if count > 1]
+        # Thousands of kanji must leave room for longer pieces.
+        size = settings.pieces or max(pieces, 2 * len(set().union(*(word for word, _ in words))))
+        models.append(learn_subwords(texts + stopped, size, settings.within_words))
+    return models
+
+
+def plain_models(folder: Path) -> dict[str, list[Direction]]:
+    """The directions that each model serves, if training can go on from them all."""
+    served: dict[str, list[Direction]] = {}
+    for direction in stored.read_directions(folder):
+        if direction.kind != "transformer":
+            raise UserError(
+                "Only Marian (OPUS-MT) models can be fine-tuned or fused with BERT. "
+                "Leave out --nmt-minutes and nmt.variants to use this model as it is."
+            )
+        if stored.read_bert(folder / direction.model):
+            raise UserError(
+                "nmt.warm_start has a BERT-fused or Vec-trans model. Name a system with plain NMT."
+            )
+        served.setdefault(direction.model, []).append(direction)
+    return served
 
 
 def plan_courses(
@@ -89,7 +135,7 @@ def plan_courses(
     settings: NmtSettings,
     minutes: float,
     hardware: Hardware,
-    imported: Path | None = None,
+    warm: WarmStart | None = None,
 ) -> list[Course]:
     """One course for a bilingual model, else one per direction. They share the minutes equally."""
 
@@ -103,7 +149,9 @@ def plan_courses(
             return [lesson_for(direction, pairs, langs) for direction in directions]
 
         tokens = _corpus_tokens(lessons(spread(train, 1000)), len(train), vocabulary)
-        recipe = choose_recipe(settings, shape, tokens, seconds, hardware, bool(imported))
+        recipe = choose_recipe(
+            settings, shape, tokens, seconds, hardware, warm.origin if warm else "random"
+        )
         # Validation should take a few hundredths of the time.
         rows = 1000 if hardware.gpu else int(min(max(seconds * hardware.workers / 5, 32), 1000))
         return Course(
@@ -114,23 +162,21 @@ def plan_courses(
             shape,
             weights,
             recipe,
+            warm.fusion if warm else None,
         )
 
-    if imported:
-        served: dict[str, list[Direction]] = {}
-        for direction in stored.read_directions(imported):
-            if direction.kind != "transformer":
-                raise UserError(
-                    "Only Marian (OPUS-MT) models can be fine-tuned. "
-                    "Leave out --nmt-minutes to use this model as it is."
-                )
-            served.setdefault(direction.model, []).append(direction)
+    courses = []
+    if warm:
+        served = plain_models(warm.folder)
         seconds = 60 * minutes / len(served)
-        models = {name: Transformer.load(imported / name) for name in served}
-        return [
-            course(served[name], Vocabulary.load(imported / name), model.shape, model.state_dict())
-            for name, model in models.items()
-        ]
+        for name, directions in served.items():
+            model, vocabulary = (
+                Transformer.load(warm.folder / name),
+                Vocabulary.load(warm.folder / name),
+            )
+            shape = replace(model.shape, bert_width=warm.bert_width, shifted=warm.shifted)
+            courses.append(course(directions, vocabulary, shape, model.state_dict()))
+        return courses
 
     seconds = 60 * minutes / (1 if settings.bilingual else 2)
     wished = choose_shape(settings, len(train), seconds, hardware)
@@ -148,7 +194,6 @@ def plan_courses(
             ([Direction(source, target, "forward")], Vocabulary.around(subwords)),
             ([Direction(target, source, "backward")], Vocabulary.around(subwords[::-1])),
         ]
-    courses = []
     for directions, vocabulary in plans:
         read, written = len(vocabulary.source.pieces), len(vocabulary.target.pieces)
         shape = replace(wished, source_pieces=read, target_pieces=written)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from hybridmt_ray.nmt.devices import padded
 from hybridmt_ray.nmt.kernels import Kernels
-from hybridmt_ray.nmt.transformer import Attend, Transformer, bias_from
+from hybridmt_ray.nmt.transformer import Attend, Reading, Transformer
 from hybridmt_ray.nmt.vocabulary import Tokens
 
 
@@ -36,14 +36,6 @@ Begin = Callable[[Sequence[Tokens], int, int], Decoder]
 """Starts decoding (sources, beam, most steps)."""
 
 
-def padded(sequences: Sequence[Tokens], device: torch.device) -> Tensor:
-    """[B, longest], filled up with -1."""
-    rows = np.full((len(sequences), max(map(len, sequences))), -1)
-    for row, sequence in zip(rows, sequences, strict=True):
-        row[: len(sequence)] = sequence
-    return torch.from_numpy(rows).to(device)
-
-
 class CachedDecoder:
     """A key-value cache that is read through a table of ancestors, and so is never reordered.
 
@@ -58,6 +50,7 @@ class CachedDecoder:
         sources: Sequence[Tokens],
         beam: int,
         steps: int,
+        reading: Reading | None = None,
     ) -> None:
         self.model = model
         self.kernels = kernels
@@ -67,10 +60,10 @@ class CachedDecoder:
         self.start = torch.full((len(sources), beam), start, device=device)
 
         tokens = padded(sources, device)
-        model.reserve(max(steps, tokens.size(1)))
-        bias = bias_from(tokens[:, None, :] >= 0, model.dtype)
+        model.reserve(steps)
+        owners = (tokens >= 0).long()
         positions = torch.arange(tokens.size(1), device=device)
-        self.memory = model.remember(model.encode(tokens.clamp(min=0), positions, bias), bias)
+        self.memory = model.encode(tokens.clamp(min=0), positions, owners, owners[:, :1], reading)
 
         self._cache = torch.empty(
             (

@@ -4,9 +4,12 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from hybridmt_ray.nmt.batching import by_length
+from hybridmt_ray.nmt.vocabulary import Tokens
 
 logger = logging.getLogger(__name__)
 Item = TypeVar("Item")
@@ -22,6 +25,14 @@ def fast_dtype(device: torch.device, *, training: bool = False) -> torch.dtype:
     else:
         native = torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+def padded(sequences: Sequence[Tokens], device: torch.device) -> Tensor:
+    """[B, longest], filled up with -1."""
+    rows = np.full((len(sequences), max(map(len, sequences))), -1)
+    for row, sequence in zip(rows, sequences, strict=True):
+        row[: len(sequence)] = sequence
+    return torch.from_numpy(rows).to(device)
 
 
 def halving(work: Callable[[Sequence[Item]], list[Result]], batch: Sequence[Item]) -> list[Result]:

@@ -15,7 +15,7 @@ from hybridmt_ray.nmt.batching import keep_freed_memory
 from hybridmt_ray.nmt.candidates import BEAMS, STRICT_BEAMS, Found, distinct, spelled
 from hybridmt_ray.nmt.conversion import fingerprint
 from hybridmt_ray.nmt.quantized import Quantized
-from hybridmt_ray.nmt.stored import Direction, find_direction
+from hybridmt_ray.nmt.stored import Direction, find_direction, read_bert
 from hybridmt_ray.nmt.vocabulary import Tokens, Vocabulary
 from hybridmt_ray.options import Device, Preset
 from hybridmt_ray.text.segment import Segment
@@ -44,6 +44,10 @@ class _Model:
         self.folder, self.name, self.gpu, self.threads = folder, name, gpu, threads
         self.vocabulary = Vocabulary.load(folder)
         keep_freed_memory()
+        fused = read_bert(folder) is not None
+        self.torch_only = gpu or fused
+        if fused and self.network.reader:
+            self.network.reader.bert.compute([""])  # A missing BERT is no fault of any one row.
 
     @cached_property
     def quantized(self) -> Quantized:
@@ -53,14 +57,10 @@ class _Model:
     def network(self) -> "Network":
         import torch
 
-        from hybridmt_ray.nmt.devices import fast_dtype
         from hybridmt_ray.nmt.network import Network
-        from hybridmt_ray.nmt.transformer import Transformer
 
         torch.set_num_threads(self.threads)
-        device = torch.device("cuda" if self.gpu else "cpu")
-        model = Transformer.load(self.folder).to(device, fast_dtype(device))
-        return Network(model, self.vocabulary)
+        return Network.load(self.folder, torch.device("cuda" if self.gpu else "cpu"))
 
 
 _loaded: WeakValueDictionary[tuple[Path, str, bool, int], _Model] = WeakValueDictionary()
@@ -105,28 +105,29 @@ class NmtEngine:
 
         vocabulary = self.model.vocabulary
 
-        def encode(start: int) -> list[Tokens]:
+        def encode(start: int) -> tuple[list[Tokens], list[str]]:
             texts = [segment.text for segment in segments[start : start + _SEGMENTS_AT_ONCE]]
-            return vocabulary.encode_sources(texts, self.direction.tag)
+            return vocabulary.encode_sources(texts, self.direction.tag), texts
 
         # A second thread tokenizes ahead of the search, and spells out behind it.
         with ThreadPoolExecutor(1) as aside:
             encoded = aside.map(encode, range(0, len(segments), _SEGMENTS_AT_ONCE))
             decoded = [
-                aside.submit(spelled, self._search(sources, n), vocabulary.target, n)
-                for sources in encoded
+                aside.submit(spelled, self._search(sources, texts, n), vocabulary.target, n)
+                for sources, texts in encoded
             ]
         return [candidates for part in decoded for candidates in part.result()]
 
-    def _search(self, sources: list[Tokens], n: int) -> list[Found]:
+    def _search(self, sources: list[Tokens], texts: list[str], n: int) -> list[Found]:
         beam = max(n, BEAMS[self.preset])
-        if self.model.gpu or not Quantized.holds(self.direction.steps(max(map(len, sources)))):
-            return self.model.network.search(self.direction, sources, beam, n)
+        steps = self.direction.steps(max(map(len, sources)))
+        if self.model.torch_only or not Quantized.holds(steps):
+            return self.model.network.search(self.direction, sources, beam, n, texts)
         return self.model.quantized.search(self.direction, sources, beam, n)
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> Scores:
         """``log_probability`` in all, ``tokens`` with the end token, and the ``least`` token's."""
-        if not self.model.gpu and not self._trees_pay(pairs):
+        if not self.model.torch_only and not self._trees_pay(pairs):
             vocabulary = self.model.vocabulary
             sources = vocabulary.encode_sources([pair[0] for pair in pairs], self.direction.tag)
             targets = vocabulary.target.encode([pair[1] for pair in pairs])

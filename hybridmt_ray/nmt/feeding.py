@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hybridmt_ray.nmt.fusion import Text
 from hybridmt_ray.nmt.packing import Packed, chain, pack
 from hybridmt_ray.nmt.vocabulary import Tokens, Vocabulary
 
@@ -22,7 +23,7 @@ _POOL_BATCHES = 128
 _OPEN_ROWS = 16
 _SHARPNESS = 0.2
 
-Pair = tuple[Tokens, Tokens]
+Pair = tuple[Tokens, Tokens, Text]
 
 
 class Lesson(NamedTuple):
@@ -31,13 +32,16 @@ class Lesson(NamedTuple):
     sources: Sequence[str]
     targets: Sequence[str]
     tag: str | None
+    lang: str = ""
+    """Of the sources."""
 
 
 class Batch(NamedTuple):
     packed: Packed
     labels: Tensor
     """[B, T], below zero in the padding."""
-    pairs: int
+    texts: list[list[Text]]
+    """The sources in each row."""
 
 
 def fill_rows(pairs: Sequence[Pair], width: int) -> list[list[Pair]]:
@@ -62,10 +66,11 @@ def fill_rows(pairs: Sequence[Pair], width: int) -> list[list[Pair]]:
 def _batch(rows: Sequence[Sequence[Pair]], width: int, start: int) -> Batch:
     labels = np.full((len(rows), width), -1)
     for number, row in enumerate(rows):
-        written = [token for _, target in row for token in target]
+        written = [token for _, target, _ in row for token in target]
         labels[number, : len(written)] = written
-    examples = [[chain(source, target, start) for source, target in row] for row in rows]
-    return Batch(pack(examples, width, width), torch.from_numpy(labels), sum(map(len, rows)))
+    examples = [[chain(source, target, start) for source, target, _ in row] for row in rows]
+    texts = [[text for _, _, text in row] for row in rows]
+    return Batch(pack(examples, width, width), torch.from_numpy(labels), texts)
 
 
 class Feed:
@@ -116,6 +121,7 @@ class Feed:
                 pairs += zip(
                     self.vocabulary.encode_sources(sources, lesson.tag, sharpness),
                     self.vocabulary.target.encode(targets),
+                    (Text(lesson.lang, source) for source in sources),
                     strict=True,
                 )
             indices = indices - len(lesson.sources)
@@ -124,8 +130,14 @@ class Feed:
     def _pool(self, pool: int) -> list[tuple[list[list[Pair]], int]]:
         pairs = self._encoded(pool)
         batches: list[tuple[list[list[Pair]], int]] = []
-        for narrower, width in reversed(list(zip((0, *ROW_WIDTHS), ROW_WIDTHS, strict=False))):
-            own = [pair for pair in pairs if narrower < max(map(len, pair)) <= width]
+        lengths = [max(len(source), len(target)) for source, target, _ in pairs]
+        # Rows with room for fewer than two usual sentences would be a quarter padding.
+        least = min(2 * np.median(lengths), ROW_WIDTHS[-1])
+        widths = [width for width in ROW_WIDTHS if width >= least]
+        for narrower, width in zip([0, *widths], widths, strict=False):
+            own = [
+                p for p, length in zip(pairs, lengths, strict=True) if narrower < length <= width
+            ]
             rows = fill_rows(own, width)
             count = max(1, self.tokens // width)
             rows += [[] for _ in range(-len(rows) % count)]

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from hybridmt_ray.nmt.packing import Example, forced_states, pack
-from hybridmt_ray.nmt.transformer import Transformer
+from hybridmt_ray.nmt.transformer import Reading, Transformer
 from hybridmt_ray.nmt.vocabulary import Tokens
 
 _TREE_NODES = 192  # Attention is quadratic in this; a larger set of candidates is several trees.
@@ -87,12 +87,14 @@ def batch_trees(trees: Sequence[Tree], tokens: int) -> list[list[Tree]]:
     return batches
 
 
-def score_trees(model: Transformer, trees: Sequence[Tree]) -> NDArray[np.float32]:
+def score_trees(
+    model: Transformer, trees: Sequence[Tree], reading: Reading | None
+) -> NDArray[np.float32]:
     """The log-probability of every label, tree after tree."""
     source_width = _rounded(max(len(tree.example.source) for tree in trees))
     target_width = _rounded(max(len(tree.example.inputs) for tree in trees))
     packed = pack([[tree.example] for tree in trees], source_width, target_width)
-    logits = model.logits(forced_states(model, packed.to(model.device)))  # [B, T, V]
+    logits = model.logits(forced_states(model, packed.to(model.device), reading))  # [B, T, V]
     nodes = np.concatenate(
         [np.add(tree.nodes, row * target_width) for row, tree in enumerate(trees)]
     )

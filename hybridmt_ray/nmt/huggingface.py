@@ -13,9 +13,8 @@ from transformers.modeling_outputs import BaseModelOutput
 from hybridmt_ray.engine import Candidate, Scores
 from hybridmt_ray.nmt.candidates import BEAMS, STRICT_BEAMS, Found, distinct, named_scores, spelled
 from hybridmt_ray.nmt.constrained import constrained_search
-from hybridmt_ray.nmt.decoding import padded
 from hybridmt_ray.nmt.demands import Speller
-from hybridmt_ray.nmt.devices import in_batches
+from hybridmt_ray.nmt.devices import in_batches, padded
 from hybridmt_ray.nmt.kernels import REFERENCE
 from hybridmt_ray.nmt.search import beam_search
 from hybridmt_ray.nmt.stored import Direction

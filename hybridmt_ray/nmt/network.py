@@ -1,7 +1,9 @@
 """A Transformer on a device, given lists of any size: batching for each torch algorithm."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -11,14 +13,15 @@ from numpy.typing import NDArray
 from hybridmt_ray.engine import Candidate, Scores
 from hybridmt_ray.nmt.candidates import Found, named_scores
 from hybridmt_ray.nmt.constrained import constrained_search
-from hybridmt_ray.nmt.decoding import CachedDecoder
+from hybridmt_ray.nmt.decoding import Begin, CachedDecoder
 from hybridmt_ray.nmt.demands import Speller
-from hybridmt_ray.nmt.devices import halving, in_batches
+from hybridmt_ray.nmt.devices import fast_dtype, halving, in_batches
 from hybridmt_ray.nmt.forced import Tree, batch_trees, grow_trees, score_trees
+from hybridmt_ray.nmt.fusion import Fusion, Reader, Text
 from hybridmt_ray.nmt.kernels import REFERENCE, Kernels
 from hybridmt_ray.nmt.search import beam_search
 from hybridmt_ray.nmt.stored import Direction
-from hybridmt_ray.nmt.transformer import Transformer
+from hybridmt_ray.nmt.transformer import Reading, Transformer
 from hybridmt_ray.nmt.vocabulary import Tokens, Vocabulary
 from hybridmt_ray.text.segment import Segment
 
@@ -41,14 +44,30 @@ def chosen_kernels(device: torch.device) -> Kernels:
 class Network:
     """Searches and scores with one model, in any of its directions."""
 
-    def __init__(self, model: Transformer, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, model: Transformer, vocabulary: Vocabulary, reader: Reader | None = None
+    ) -> None:
         self.model = model
+        self.reader = reader
         self.vocabulary = vocabulary
         self.kernels = chosen_kernels(model.device)
         self.speller = Speller(vocabulary.target)
 
-    def begin(self, sources: Sequence[Tokens], beam: int, steps: int) -> CachedDecoder:
-        return CachedDecoder(self.model, self.vocabulary.start, self.kernels, sources, beam, steps)
+    @classmethod
+    def load(cls, folder: Path, device: torch.device, bert_cache: Path | None = None) -> "Network":
+        model, fusion = Transformer.load(folder).to(device, fast_dtype(device)), Fusion.load(folder)
+        reader = Reader(fusion, device, bert_cache) if fusion else None
+        return cls(model, Vocabulary.load(folder), reader)
+
+    def _read(self, direction: Direction, texts: Iterable[str]) -> Reading | None:
+        if self.reader is None:
+            return None
+        rows = [[Text(direction.source, text)] for text in texts]
+        return self.reader.read(rows, self.model.dtype)
+
+    def _beginning(self, direction: Direction, texts: Iterable[str]) -> Begin:
+        start, reading = self.vocabulary.start, self._read(direction, texts)
+        return partial(CachedDecoder, self.model, start, self.kernels, reading=reading)
 
     def _tokens_that_fit(self, numbers_per_token: float) -> int:
         device = self.model.device
@@ -66,17 +85,27 @@ class Network:
         tokens, shape = _CPU_SEARCH_TOKENS, self.model.shape
         if self.model.device.type == "cuda":
             caches = 2 * shape.decoder_layers * shape.width * (1 + beam * direction.length_limit)
+            if shape.bert_width:  # BERT may take two tokens for each of ours.
+                caches += 8 * shape.bert_width + 4 * shape.decoder_layers * shape.width
             # A sentence needs its logits twice, and has rarely fewer than eight tokens.
             tokens = self._tokens_that_fit(caches + beam * shape.target_pieces / 4)
         return in_batches(work, [len(source) for source in sources], tokens)
 
     def search(
-        self, direction: Direction, sources: Sequence[Tokens], beam: int, n: int
+        self,
+        direction: Direction,
+        sources: Sequence[Tokens],
+        beam: int,
+        n: int,
+        texts: Sequence[str] = (),
     ) -> list[Found]:
+        """A model that is fused with BERT needs the ``texts`` of the sources too."""
+
         def work(batch: Sequence[int]) -> list[Found]:
             chosen = [sources[index] for index in batch]
+            begin = self._beginning(direction, (texts[index] for index in batch))
             pieces = self.vocabulary.target
-            return beam_search(self.begin, pieces, direction, chosen, beam, n, self.kernels)
+            return beam_search(begin, pieces, direction, chosen, beam, n, self.kernels)
 
         return self._search_batches(work, direction, sources, beam)
 
@@ -88,7 +117,8 @@ class Network:
 
         def work(batch: Sequence[int]) -> list[list[Candidate]]:
             chosen = [(sources[index], segments[index]) for index in batch]
-            return constrained_search(self.begin, self.speller, direction, chosen, beam)
+            begin = self._beginning(direction, (texts[index] for index in batch))
+            return constrained_search(begin, self.speller, direction, chosen, beam)
 
         return self._search_batches(work, direction, sources, beam)
 
@@ -106,7 +136,8 @@ class Network:
         ]
 
         def work(batch: Sequence[Tree]) -> list[NDArray[np.float32]]:
-            return [score_trees(self.model, batch)]
+            reading = self._read(direction, (pairs[tree.pairs[0]][0] for tree in batch))
+            return [score_trees(self.model, batch, reading)]
 
         tokens = _CPU_SCORING_TOKENS
         if self.model.device.type == "cuda":

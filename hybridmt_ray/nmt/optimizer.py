@@ -33,7 +33,7 @@ def _matrix_shape(name: str, parameter: Tensor) -> tuple[int, int] | None:
     if parameter.ndim != 2 or name.endswith("embedding"):
         return None
     rows, columns = parameter.shape
-    return (columns, columns) if "key_value" in name else (rows, columns)
+    return rows // (3 if "query_key_value" in name else 2 if "key_value" in name else 1), columns
 
 
 class Optimizer:

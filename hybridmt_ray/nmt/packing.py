@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hybridmt_ray.nmt.transformer import Attend, Transformer, attend, bias_from
+from hybridmt_ray.nmt.transformer import Attend, Reading, Transformer, attend, bias_from
 from hybridmt_ray.nmt.vocabulary import Tokens
 
 
@@ -58,14 +58,12 @@ def pack(rows: Sequence[Sequence[Example]], source_width: int, target_width: int
     return Packed(torch.from_numpy(source), torch.from_numpy(target))
 
 
-def forced_states(model: Transformer, packed: Packed) -> Tensor:
+def forced_states(model: Transformer, packed: Packed, reading: Reading | None = None) -> Tensor:
     """The decoder's output after every input, [B, T, D]."""
     tokens, positions, owners = packed.source
     inputs, depths, input_owners, descendants = packed.target
-    model.reserve(max(tokens.size(1), inputs.size(1)))
-    same_source = bias_from(owners[:, :, None] == owners[:, None, :], model.dtype)
-    own_source = bias_from(input_owners[:, :, None] == owners[:, None, :], model.dtype)
-    memory = model.remember(model.encode(tokens, positions, same_source), own_source)
+    model.reserve(inputs.size(1))
+    memory = model.encode(tokens, positions, owners, input_owners, reading)
 
     columns = torch.arange(inputs.size(1), device=inputs.device)
     distance = columns[:, None] - columns  # [T, T]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import ctranslate2
 import numpy as np
@@ -70,7 +71,7 @@ class Quantized:
     ) -> list[Found]:
         read, target = self.vocabulary.source.pieces, self.vocabulary.target
         barred = [[target.pieces[token]] for token in target.unwritable]
-        pending = {}
+        pending: dict[int, Any] = {}
         for batch, shortlisted in search_batches(sources, self.listed):
             results = self.translator.translate_batch(
                 [[read[token] for token in sources[index]] for index in batch],
@@ -96,7 +97,7 @@ class Quantized:
 
     def score(self, sources: Sequence[Tokens], targets: Sequence[Tokens]) -> Scores:
         read, written = self.vocabulary.source.pieces, self.vocabulary.target.pieces
-        pending = {}
+        pending: dict[int, Any] = {}
         lengths = [max(map(len, pair)) for pair in zip(sources, targets, strict=True)]
         for batch in by_length(lengths, _SCORING_TOKENS):
             results = self.translator.score_batch(

@@ -1,12 +1,16 @@
 """Fill in the settings that the user left open, from the corpus and the computing time."""
 
 import math
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from hybridmt_ray.nmt.settings import NmtSettings
 from hybridmt_ray.nmt.shape import Shape
 
 Value = TypeVar("Value")
+Start = Literal["random", "own", "imported"]
+"""Where the first weights come from."""
+
+_RATES: dict[Start, float] = {"random": 1.0, "own": 0.7, "imported": 0.1}
 
 
 class Hardware(NamedTuple):
@@ -46,6 +50,7 @@ class Recipe(NamedTuple):
     """How one model is trained."""
 
     dropout: float
+    drop_net: float
     label_smoothing: float
     r_drop: float
     subword_sampling: float
@@ -110,9 +115,10 @@ def choose_recipe(
     corpus_tokens: float,
     seconds: float,
     hardware: Hardware,
-    fine_tuning: bool,
+    start: Start,
 ) -> Recipe:
     """The more often the corpus will be seen, the harder the model is regularised."""
+    fine_tuning = start == "imported"
     most_epochs = _given(settings.epochs, max(20 if fine_tuning else 200, 1e6 / corpus_tokens))
     tokens = min(_affordable_tokens(shape, seconds, hardware), most_epochs * corpus_tokens)
     epochs = tokens / corpus_tokens
@@ -125,10 +131,11 @@ def choose_recipe(
     batches = math.ceil(per_update / largest - 0.25) or 1
     return Recipe(
         dropout=_given(settings.dropout, 0.1 if fine_tuning else min(max(epochs / 300, 0.1), 0.3)),
+        drop_net=settings.drop_net,
         label_smoothing=settings.label_smoothing,
         r_drop=_given(settings.r_drop, 5.0 if overfits else 0.0),
         subword_sampling=_given(settings.subword_sampling, 0.5 if overfits else 0.0),
-        learning_rate=_given(settings.learning_rate, (0.1 if fine_tuning else 1.0) / shape.width),
+        learning_rate=_given(settings.learning_rate, _RATES[start] / shape.width),
         weight_decay=settings.weight_decay,
         batch_tokens=largest if settings.batch_tokens is None else math.ceil(per_update / batches),
         batches_per_update=batches,
@@ -136,6 +143,6 @@ def choose_recipe(
         seconds=seconds,
         validations=max(1, int(min(seconds / 20, 10)), int(seconds / 900)),
         patience=settings.patience,
-        compile=settings.compile,
+        compile=settings.compile and not shape.bert_width,  # Drop-net changes the graph.
         seed=settings.seed,
     )

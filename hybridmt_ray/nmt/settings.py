@@ -1,11 +1,56 @@
 """What can be set for the neural engine's training."""
 
-from dataclasses import dataclass, fields
+import math
+from dataclasses import dataclass, field, fields
+from typing import Literal
 
 from hybridmt_ray.errors import UserError
+from hybridmt_ray.nmt.shape import Shifted
+
+Variant = Literal["plain", "bert-fused", "vec-trans"]
+TargetMethod = Literal["rotation", "coordinate"]
+
+FEWEST_SCORED = 50
+"""Pairs that a vector map can be learned from."""
 
 _SHARES = {"dropout", "label_smoothing", "subword_sampling"}
-_MAY_BE_ZERO = _SHARES | {"r_drop", "weight_decay", "seed"}
+_MAY_BE_ZERO = _SHARES | {"r_drop", "weight_decay", "seed", "drop_net", "bert_cache_gb"}
+
+
+@dataclass(frozen=True)
+class VecTransSettings:
+    """How the vector map is learned, and where its shift enters the Transformer."""
+
+    sbert: str = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+    """The sentence-transformers model (hub name or folder) that scores each pair."""
+    sbert_lacks: tuple[str, ...] | None = None
+    """The corpus's languages that `sbert` does not know. By default these are looked up for the
+    paraphrase-multilingual models, and any other model is taken to know both."""
+    substitutes: dict[str, str] | None = None
+    """Languages that stand in for the one that `sbert` lacks. By language code: `column` for that
+    column of the training corpus, or a system that translates the other side into it."""
+    threshold: float = 0.9
+    """Only pairs that score above this teach the map."""
+    scored_pairs: int = 100_000
+    """The most training pairs to score. A larger corpus is sampled evenly."""
+    target: TargetMethod = "rotation"
+    """How a source vector is moved until its cosine with the target's is the pair's score."""
+    readings: tuple[Shifted, ...] = ("memory", "embeddings")
+    """The shifted vectors replace the `memory` that every layer attends to, or the encoder's
+    `embeddings`. Each reading named here is trained, and dev picks."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.threshold < 1:
+            raise UserError(
+                f"nmt.vec_trans.threshold is {self.threshold}. Make it a cosine from 0 to below 1."
+            )
+        if self.scored_pairs < FEWEST_SCORED:
+            raise UserError(
+                f"nmt.vec_trans.scored_pairs is {self.scored_pairs}. "
+                f"Make it {FEWEST_SCORED} or more."
+            )
+        if not self.readings:
+            raise UserError("nmt.vec_trans.readings is empty. Name memory, embeddings or both.")
 
 
 @dataclass(frozen=True)
@@ -54,17 +99,39 @@ class NmtSettings:
     """Compile the training step, into CUDA graphs on a GPU. Needs a C++ compiler."""
     seed: int = 0
     """For the first weights, the order of the corpus and dropout."""
+    variants: tuple[Variant, ...] = ("plain",)
+    """The kinds of model to train. Of several, each direction keeps the best on dev."""
+    warm_start: str | None = None
+    """A system whose plain NMT the variants start from. Without one, or `nmt_from`, a plain model
+    is trained first, in half of the minutes."""
+    bert: str = "google-bert/bert-base-multilingual-cased"
+    """The frozen encoder (hub name or folder) of the BERT-fused and Vec-trans models."""
+    drop_net: float = 1.0
+    """How often, in training, a layer uses only its own attention or only that to BERT."""
+    bert_cache_gb: float = 20.0
+    """The most disk for BERT's output over the corpus. If that is more than this, or than half the
+    free space, it is computed again for every batch."""
+    vec_trans: VecTransSettings = field(default_factory=VecTransSettings)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether all that is asked for is one plain model, with no warm start."""
+        return set(self.variants) == {"plain"} and not self.warm_start
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            name, value = field.name, getattr(self, field.name)
-            if value is None or isinstance(value, bool):
+        for name in (each.name for each in fields(self)):
+            value = getattr(self, name)
+            if isinstance(value, bool) or not isinstance(value, int | float):
                 continue
-            if value < 0 or (value == 0 and name not in _MAY_BE_ZERO):
+            if not 0 <= value < math.inf or (value == 0 and name not in _MAY_BE_ZERO):
                 least = "0 or more" if name in _MAY_BE_ZERO else "above 0"
                 raise UserError(f"nmt.{name} is {value}. Make it {least}.")
             if name in _SHARES and value >= 1:
                 raise UserError(f"nmt.{name} is {value}. Make it a share below 1.")
+        if self.drop_net > 1:
+            raise UserError(f"nmt.drop_net is {self.drop_net}. Make it a share from 0 to 1.")
+        if not self.variants:
+            raise UserError("nmt.variants is empty. Name plain, bert-fused or vec-trans.")
         if self.width and self.width % 2:
             raise UserError(f"nmt.width is {self.width}. Make it even.")
         if self.heads and (not self.width or self.width % self.heads):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Activation = Literal["relu", "swish", "gelu"]
+Shifted = Literal["embeddings", "memory"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,10 @@ class Shape:
     shared_embeddings: bool = True
     """The source uses the target's table. The output layer always does."""
     scale_embeddings: bool = True
+    bert_width: int = 0
+    """Of the BERT whose vectors every layer attends to. 0 for a plain model."""
+    shifted: Shifted | None = None
+    """Where Vec-trans's shifted vectors enter."""
 
 
 def position_table(length: int, width: int) -> NDArray[np.float32]:

@@ -5,16 +5,20 @@
     MODEL/weights.safetensors
     MODEL/source.spm, target.spm, pieces.json
     MODEL/shortlist.npy      optional: rows of (source token, target token that it may need)
+    MODEL/bert.json          of a BERT-fused or Vec-trans model: the encoder's name and revision
+    MODEL/vector-map.LANG.safetensors    of a Vec-trans model: the MLP for each source language
 
 A model of kind ``huggingface`` is a folder as ``save_pretrained`` writes it.
 """
 
+import hashlib
 import json
+import os
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.nmt.shape import Shape
@@ -24,6 +28,7 @@ DIRECTIONS = "directions.json"
 SHAPE = "shape.json"
 WEIGHTS = "weights.safetensors"
 SHORTLIST = "shortlist.npy"
+BERT = "bert.json"
 
 SPARE_TOKENS = 8
 
@@ -51,6 +56,38 @@ class Direction:
     def steps(self, source_tokens: int) -> int:
         """The most tokens in the translation of a source of this length."""
         return int(source_tokens * self.length_limit) + SPARE_TOKENS
+
+
+class Pinned(NamedTuple):
+    """A frozen encoder that is not copied in."""
+
+    name: str
+    """On the hub, or an absolute folder."""
+    revision: str
+    """The hub's commit, or a digest of the folder's files."""
+
+    @property
+    def hub_revision(self) -> str | None:
+        return None if os.path.isabs(self.name) else self.revision
+
+
+def content_digest(folder: Path, salt: str = "") -> str:
+    """Names a model by its files, wherever it lies."""
+    digest = hashlib.sha256(salt.encode())
+    for path in sorted(folder.iterdir()):
+        if path.is_file() and not path.name.startswith("."):
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:32]
+
+
+def write_bert(model_folder: Path, bert: Pinned) -> None:
+    (model_folder / BERT).write_text(json.dumps(bert._asdict(), indent=2) + "\n", "utf-8")
+
+
+def read_bert(model_folder: Path) -> Pinned | None:
+    path = model_folder / BERT
+    return Pinned(**json.loads(path.read_bytes())) if path.exists() else None
 
 
 def write_directions(folder: Path, listed: Iterable[Direction]) -> None:

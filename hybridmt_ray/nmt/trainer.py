@@ -21,12 +21,13 @@ from torch import Tensor, distributed
 from hybridmt_ray.nmt.course import Course
 from hybridmt_ray.nmt.devices import fast_dtype
 from hybridmt_ray.nmt.feeding import Batch, Feed, Lesson
+from hybridmt_ray.nmt.fusion import Reader
 from hybridmt_ray.nmt.loss import loss_gradient
 from hybridmt_ray.nmt.network import Network
 from hybridmt_ray.nmt.optimizer import Optimizer
 from hybridmt_ray.nmt.packing import Packed, forced_states
-from hybridmt_ray.nmt.transformer import Transformer
-from hybridmt_ray.nmt.validation import LENGTH_PENALTIES, Statistics, dev_statistics, length_limit
+from hybridmt_ray.nmt.transformer import Reading, Transformer
+from hybridmt_ray.nmt.validation import Statistics, dev_statistics, length_limit
 from hybridmt_ray.nmt.vocabulary import Vocabulary
 from hybridmt_ray.scoring.corpus import bleu_from, bleu_statistics
 
@@ -53,6 +54,12 @@ class Progress:
     """The validation whose weights are kept."""
     finished: bool = False
 
+    @property
+    def stale(self) -> int:
+        """Validations since the best. A warm start first gets worse, so its own does not count."""
+        scores = [sum(each["bleu"]) if each["updates"] else -1 for each in self.validations]
+        return len(scores) - 1 - max(self.best, int(np.argmax(scores)))
+
     @classmethod
     def read(cls, checkpoint: Path) -> "Progress":
         return cls(**json.loads((checkpoint / PROGRESS).read_bytes()))
@@ -71,6 +78,7 @@ class Trainer:
         device: torch.device,
         checkpoint: Path | None = None,
         statistics: Statistics = bleu_statistics,
+        bert_cache: Path | None = None,
     ) -> None:
         self.course, self.recipe = course, course.recipe
         self.device, self.statistics = device, statistics
@@ -82,7 +90,8 @@ class Trainer:
         self.vocabulary = Vocabulary.load(checkpoint / BEST) if checkpoint else course.vocabulary
         self.best = Transformer.load(checkpoint / BEST) if checkpoint else course.first_model()
         self.model = copy.deepcopy(self.best).to(device).train()
-        self.model.dropout = self.recipe.dropout
+        self.model.dropout, self.model.drop_net = self.recipe.dropout, self.recipe.drop_net
+        self.reader = Reader(course.fusion, device, bert_cache) if course.fusion else None
         self.optimizer = Optimizer(
             self.model, fast_dtype(device, training=True), self.recipe.weight_decay
         )
@@ -117,14 +126,16 @@ class Trainer:
         distributed.all_reduce(total)
         return total.cpu().numpy()
 
-    def _forced_logits(self, packed: Packed) -> Tensor:
-        return self.model.logits(forced_states(self.model, packed).flatten(0, 1))
+    def _forced_logits(self, packed: Packed, reading: Reading | None) -> Tensor:
+        return self.model.logits(forced_states(self.model, packed, reading).flatten(0, 1))
 
     def _learn(self, batch: Batch) -> None:
         packed, labels = batch.packed.to(self.device), batch.labels.to(self.device).flatten()
+        reading = self.reader.read(batch.texts, self.model.dtype) if self.reader else None
         if self.recipe.r_drop:
+            reading = Reading(*(torch.cat([part, part]) for part in reading)) if reading else None
             packed, labels = Packed(*(part.repeat(1, 2, 1) for part in packed)), labels.repeat(2)
-        logits = self._logits(packed)
+        logits = self._logits(packed, reading)
         smoothing = self.recipe.label_smoothing
         logits.backward(loss_gradient(logits, labels, smoothing, self.recipe.r_drop))
 
@@ -133,7 +144,7 @@ class Trainer:
         progress, recipe = self.progress, self.recipe
         batches = self.feed.batches(*progress.position)
         clock, cpu_clock = monotonic(), process_time()
-        if self.course.weights and not progress.validations:
+        if self.course.weights and not self.reader and not progress.validations:
             self._validate()  # So that fine-tuning can never leave a model worse on dev.
         while not progress.finished:
             due = min(1.0, (math.floor(self.done * recipe.validations) + 1) / recipe.validations)
@@ -144,7 +155,7 @@ class Trainer:
                 for _ in range(recipe.batches_per_update):
                     batch, progress.position = next(batches)
                     self._learn(batch)
-                    pairs += batch.pairs
+                    pairs += sum(map(len, batch.texts))
                 if self.workers > 1:
                     distributed.all_reduce(self.optimizer.gradient)
                 rate = recipe.learning_rate * rate_share(progress.updates, self.done)
@@ -158,35 +169,32 @@ class Trainer:
                 progress.cpu_seconds += spent[1]
                 progress.epochs += spent[2] / self.feed.pairs
             self._validate()
-            stale = len(progress.validations) - 1 - progress.best
-            progress.finished = self.done >= 1 or stale >= recipe.patience
+            progress.finished = self.done >= 1 or progress.stale >= recipe.patience
             yield progress
 
     def _validate(self) -> None:
         """Translate dev with the averaged weights, and keep them if they are the best so far."""
         progress, optimizer = self.progress, self.optimizer
         optimizer.working.copy_(optimizer.average)
-        network = Network(self.model.eval(), self.vocabulary)
-        bleu, penalties = [], []
+        network = Network(self.model.eval(), self.vocabulary, self.reader)
+        bleu = []
         for direction, dev in zip(self.course.directions, self.course.dev, strict=True):
             own = slice(self.rank, None, self.workers)
             share = Lesson(dev.sources[own], dev.targets[own], dev.tag)
             # Until a model learns to stop, every sentence runs to the limit: keep that short.
             brief = replace(direction, length_limit=length_limit(self.vocabulary, dev))
-            scores = bleu_from(self._summed(dev_statistics(network, brief, share, self.statistics)))
-            bleu.append(float(scores.max()))
-            penalties.append(LENGTH_PENALTIES[scores.argmax()])
+            counts = dev_statistics(network, brief, share, self.statistics).sum(axis=1)
+            bleu.append(float(bleu_from(self._summed(counts)).max()))
         progress.validations.append(
             {
                 "updates": progress.updates,
                 "epochs": progress.epochs,
                 "seconds": progress.seconds,
                 "bleu": bleu,
-                "length_penalties": penalties,
             }
         )
         record = sum(progress.validations[progress.best]["bleu"])
-        if sum(bleu) > record or len(progress.validations) == 1 or record < _NOISE_BLEU * len(bleu):
+        if sum(bleu) >= record or record < _NOISE_BLEU * len(bleu):
             progress.best = len(progress.validations) - 1
             self.best.load_state_dict(optimizer.averaged())
         optimizer.working.copy_(optimizer.weights)

@@ -4,19 +4,23 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from hybridmt_ray.nmt import stored
 from hybridmt_ray.nmt.adaptation import adapt
-from hybridmt_ray.nmt.course import Course, Pairs, plan_courses
+from hybridmt_ray.nmt.course import Course, Pairs, WarmStart, lesson_for, plan_courses, spread
 from hybridmt_ray.nmt.devices import fast_dtype
+from hybridmt_ray.nmt.network import Network
 from hybridmt_ray.nmt.recipe import Hardware
 from hybridmt_ray.nmt.settings import NmtSettings
 from hybridmt_ray.nmt.trainer import BEST, Progress, Trainer
+from hybridmt_ray.nmt.validation import tuned
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +32,7 @@ def describe(course: Course, progress: Progress) -> str:
     scores = zip(course.directions, progress.validations[-1]["bleu"], strict=True)
     return (
         f"nmt: {progress.seconds / 60:.1f} of {course.recipe.seconds / 60:.1f} minutes, "
-        f"{progress.epochs:.1f} epochs, dev BLEU "
+        f"{progress.epochs:.1f} epochs, raw BLEU on a dev sample "
         + ", ".join(f"{way.source}→{way.target} {bleu:.1f}" for way, bleu in scores)
     )
 
@@ -41,14 +45,36 @@ def train_courses(courses: Sequence[Course], teach: Teach, folder: Path) -> dict
             teach(course, Path(scratch))
             progress = Progress.read(Path(scratch))
             shutil.copytree(Path(scratch, BEST), folder / course.name, dirs_exist_ok=True)
-        penalties = progress.validations[progress.best]["length_penalties"]
-        directions += [
-            replace(direction, length_penalty=penalty)
-            for direction, penalty in zip(course.directions, penalties, strict=True)
-        ]
+        if course.fusion:
+            course.fusion.save(folder / course.name)
+        directions += course.directions
         summary[course.name] = {"recipe": course.recipe._asdict(), **asdict(progress)}
     stored.write_directions(folder, directions)
     return summary
+
+
+def _own_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def tuning_sample(dev: Pairs, minutes: float) -> Pairs:
+    """As much of dev as a few hundredths of the training time can translate."""
+    return spread(dev, int(min(max(100 * minutes, 32), 1000)))
+
+
+def tune_penalties(
+    folder: Path, dev: Pairs, langs: tuple[str, str], bert_cache: Path | None = None
+) -> dict[str, NDArray[np.int64]]:
+    """Store each direction's length penalty. Gives dev's BLEU counts, by source language."""
+    directions, counts = [], {}
+    for direction in stored.read_directions(folder):
+        network = Network.load(folder / direction.model, _own_device(), bert_cache)
+        best, counts[direction.source] = tuned(
+            network, direction, lesson_for(direction, dev, langs)
+        )
+        directions.append(best)
+    stored.write_directions(folder, directions)
+    return counts
 
 
 def train_here(
@@ -58,10 +84,9 @@ def train_here(
     folder: Path,
     settings: NmtSettings,
     minutes: float,
-    fine_tune: bool = False,
 ) -> dict[str, Any]:
-    """Train both directions without Ray, on one device and without resuming."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """Train both directions, or fine-tune what ``folder`` holds, without Ray or resuming."""
+    device = _own_device()
     bfloat16 = fast_dtype(device, training=True) == torch.bfloat16
     hardware = Hardware(1, device.type == "cuda", torch.get_num_threads(), bfloat16)
 
@@ -71,8 +96,9 @@ def train_here(
             logger.info("%s", describe(course, progress))
         trainer.save(checkpoint)
 
-    imported = folder if fine_tune else None
+    imported = WarmStart(folder) if (folder / stored.DIRECTIONS).exists() else None
     courses = plan_courses(train, dev, langs, settings, minutes, hardware, imported)
     summary = train_courses(courses, teach, folder)
+    tune_penalties(folder, tuning_sample(dev, minutes), langs)
     adapt(folder, train, langs)
     return summary

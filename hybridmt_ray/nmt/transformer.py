@@ -1,12 +1,13 @@
-"""The one Transformer: ours and imported Marian models, for training, scoring and search.
+"""The one Transformer: plain, BERT-fused, Vec-trans or Marian, for training, scoring and search.
 
 Shapes are written with B for rows, S for source positions, T for target positions, D for the
-width, H for heads and V for target pieces. Who may look at whom is given as an additive bias, so a
-row can hold one sentence, several, a tree of candidates or the beams of a search.
+width, H for heads, V for target pieces, and L and E for BERT's positions and width. Who may look at
+whom is given as an additive bias, so a row can hold one sentence, several, a tree of candidates or
+the beams of a search.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -61,16 +62,27 @@ def drop(states: Tensor, rate: float) -> Tensor:
     return states * masks[offset : offset + size].view(states.shape)
 
 
+class Reading(NamedTuple):
+    """Rows of sources as BERT sees them."""
+
+    vectors: Tensor
+    shifted: Tensor
+    """[B, L, E] both: BERT's last layer, and the same with each sentence's Vec-trans shift."""
+    positions: Tensor
+    owners: Tensor
+
+
 class Memory(NamedTuple):
     """An encoded source, projected once for every decoder layer."""
 
     keys: list[Tensor]
     values: list[Tensor]
     bias: Tensor
+    bert: "Memory | None" = None
 
     def select(self, rows: Tensor) -> "Memory":
         keys, values = ([part[rows] for part in parts] for parts in (self.keys, self.values))
-        return Memory(keys, values, self.bias[rows])
+        return Memory(keys, values, self.bias[rows], self.bert.select(rows) if self.bert else None)
 
 
 def _split_heads(projected: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
@@ -98,13 +110,14 @@ class SelfAttention(nn.Module):
         return self.output(_join_heads(look(queries, keys, values)))
 
 
-class CrossAttention(nn.Module):
-    def __init__(self, shape: Shape) -> None:
+class Attention(nn.Module):
+    """To vectors of any width."""
+
+    def __init__(self, shape: Shape, width: int) -> None:
         super().__init__()
         self.heads = shape.heads
-        self.norm = nn.LayerNorm(shape.width)
         self.query = nn.Linear(shape.width, shape.width)
-        self.key_value = nn.Linear(shape.width, 2 * shape.width)
+        self.key_value = nn.Linear(width, 2 * shape.width)
         self.output = nn.Linear(shape.width, shape.width)
 
     def project(self, encoded: Tensor) -> tuple[Tensor, ...]:
@@ -113,6 +126,17 @@ class CrossAttention(nn.Module):
     def forward(self, states: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
         (queries,) = _split_heads(self.query(states), 1, self.heads)
         return self.output(_join_heads(attend(queries, keys, values, bias)))
+
+
+class CrossAttention(Attention):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape, shape.width)
+        self.norm = nn.LayerNorm(shape.width)
+
+
+def _remember(blocks: Sequence[Attention], vectors: Tensor, bias: Tensor) -> Memory:
+    projected = [block.project(vectors) for block in blocks]
+    return Memory([keys for keys, _ in projected], [values for _, values in projected], bias)
 
 
 class FeedForward(nn.Module):
@@ -132,6 +156,8 @@ class EncoderLayer(nn.Module):
         super().__init__()
         self.self_attention = SelfAttention(shape)
         self.feed_forward = FeedForward(shape)
+        if shape.bert_width:
+            self.bert_attention = Attention(shape, shape.bert_width)
 
 
 class DecoderLayer(EncoderLayer):
@@ -149,9 +175,12 @@ class Transformer(nn.Module):
         super().__init__()
         self.shape = shape
         self.dropout = dropout
+        self.drop_net = 0.0
         self.target_embedding = nn.Parameter(torch.empty(shape.target_pieces, shape.width))
         if not shape.shared_embeddings:
             self.source_embedding = nn.Parameter(torch.empty(shape.source_pieces, shape.width))
+        if shape.shifted == "embeddings":
+            self.bert_input = nn.Linear(shape.bert_width, shape.width)
         self.output_bias = nn.Parameter(torch.zeros(shape.target_pieces))
         self.encoder = [EncoderLayer(shape) for _ in range(shape.encoder_layers)]
         self.decoder = [DecoderLayer(shape) for _ in range(shape.decoder_layers)]
@@ -184,42 +213,90 @@ class Transformer(nn.Module):
 
     def _embed(self, table: Tensor, tokens: Tensor, positions: Tensor) -> Tensor:
         scale = math.sqrt(self.shape.width) if self.shape.scale_embeddings else 1.0
-        placed = functional.embedding(positions, self.positions)
-        states = torch.add(placed, functional.embedding(tokens, table), alpha=scale)
+        return self._place(functional.embedding(tokens, table), positions, scale)
+
+    def _place(self, vectors: Tensor, positions: Tensor, scale: float = 1.0) -> Tensor:
+        states = torch.add(functional.embedding(positions, self.positions), vectors, alpha=scale)
         return drop(states, self.dropout if self.training else 0.0)
 
     def _residual(
-        self, block: SelfAttention | CrossAttention | FeedForward, states: Tensor, *context: object
+        self,
+        block: SelfAttention | CrossAttention | FeedForward,
+        states: Tensor,
+        *context: object,
+        beside: Callable[[Tensor], Tensor] | None = None,
     ) -> Tensor:
-        change = block(block.norm(states) if self.shape.pre_norm else states, *context)
+        """``beside`` is attention to BERT. The two are averaged, unless drop-net picks one."""
+        given = block.norm(states) if self.shape.pre_norm else states
+        draw = torch.rand(()).item() if beside and self.training else None
+        if beside is None or (draw is not None and draw < self.drop_net / 2):
+            change = block(given, *context)
+        elif draw is not None and draw < self.drop_net:
+            change = beside(given)
+        else:
+            change = block(given, *context).lerp(beside(given), 0.5)
         states = states + drop(change, self.dropout if self.training else 0.0)
         return states if self.shape.pre_norm else block.norm(states)
 
-    def encode(self, tokens: Tensor, positions: Tensor, bias: Tensor) -> Tensor:
-        """[B, S] to [B, S, D]."""
-        shared = self.shape.shared_embeddings
-        table = self.target_embedding if shared else self.source_embedding
-        states = self._embed(table, tokens, positions)
-        for layer in self.encoder:
-            states = self._residual(layer.self_attention, states, partial(attend, bias=bias))
-            states = self._residual(layer.feed_forward, states)
-        return self.encoder_norm(states)
+    def _own(self, asking: Tensor, owners: Tensor) -> Tensor:
+        return bias_from(asking[:, :, None] == owners[:, None, :], self.dtype)
 
-    def remember(self, encoded: Tensor, bias: Tensor) -> Memory:
-        """``bias`` says which source positions each target position will see."""
-        projected = [layer.cross_attention.project(encoded) for layer in self.decoder]
-        return Memory([keys for keys, _ in projected], [values for _, values in projected], bias)
+    def encode(
+        self,
+        tokens: Tensor,
+        positions: Tensor,
+        owners: Tensor,
+        asking: Tensor,
+        reading: Reading | None = None,
+    ) -> Memory:
+        """Read [B, S] tokens, for a decoder whose positions have the owners ``asking``.
+
+        A position sees those of its own owner. Where each row is one sentence, ``asking`` may be
+        [B, 1]. A model that is fused with BERT needs the ``reading`` of the same sentences.
+        """
+        shape = self.shape
+        if reading and shape.shifted == "embeddings":
+            owners = reading.owners
+            self.reserve(owners.size(1))
+            states = self._place(self.bert_input(reading.shifted), reading.positions)
+        else:
+            self.reserve(owners.size(1))
+            table = self.target_embedding if shape.shared_embeddings else self.source_embedding
+            states = self._embed(table, tokens, positions)
+        own = asking if asking.size(1) == 1 else owners
+        look = partial(attend, bias=self._own(own, owners))
+        if reading:
+            vectors = reading.shifted if shape.shifted == "memory" else reading.vectors
+            to_bert = self._own(own, reading.owners)
+
+        def consult(block: Attention, given: Tensor) -> Tensor:
+            return block(given, *block.project(vectors), to_bert)
+
+        for layer in self.encoder:
+            beside = partial(consult, layer.bert_attention) if shape.bert_width else None
+            states = self._residual(layer.self_attention, states, look, beside=beside)
+            states = self._residual(layer.feed_forward, states)
+
+        blocks: list[Attention] = [layer.cross_attention for layer in self.decoder]
+        memory = _remember(blocks, self.encoder_norm(states), self._own(asking, owners))
+        if reading is None:
+            return memory
+        blocks = [layer.bert_attention for layer in self.decoder]
+        return memory._replace(bert=_remember(blocks, vectors, self._own(asking, reading.owners)))
 
     def decode(
         self, tokens: Tensor, positions: Tensor, memory: Memory, looks: list[Attend]
     ) -> Tensor:
         """[B, T] to [B, T, D]. ``looks`` is each layer's self-attention, cached or not."""
         states = self._embed(self.target_embedding, tokens, positions)
-        for layer, look, keys, values in zip(
-            self.decoder, looks, memory.keys, memory.values, strict=True
-        ):
+        for number, (layer, look) in enumerate(zip(self.decoder, looks, strict=True)):
+            beside = None
+            if bert := memory.bert:
+                keys, values = bert.keys[number], bert.values[number]
+                beside = partial(layer.bert_attention, keys=keys, values=values, bias=bert.bias)
+            source = memory.keys[number], memory.values[number], memory.bias
             states = self._residual(layer.self_attention, states, look)
-            states = self._residual(layer.cross_attention, states, keys, values, memory.bias)
+            states = self._residual(layer.cross_attention, states, *source, beside=beside)
             states = self._residual(layer.feed_forward, states)
         return self.decoder_norm(states)
 

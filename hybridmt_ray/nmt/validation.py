@@ -1,6 +1,7 @@
-"""Dev BLEU during training, which also picks the length penalty."""
+"""Dev BLEU during training, and the choice of length penalty afterwards."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from hybridmt_ray.nmt.feeding import Lesson
 from hybridmt_ray.nmt.network import Network
 from hybridmt_ray.nmt.stored import SPARE_TOKENS, Direction
 from hybridmt_ray.nmt.vocabulary import Vocabulary
+from hybridmt_ray.scoring.corpus import bleu_from, bleu_statistics
 
 LENGTH_PENALTIES = (1.0, 1.25, 0.75, 1.5, 2.0)
 """The first of equals wins."""
@@ -30,13 +32,24 @@ def length_limit(vocabulary: Vocabulary, lesson: Lesson) -> float:
 def dev_statistics(
     network: Network, direction: Direction, dev: Lesson, statistics: Statistics
 ) -> NDArray[np.int64]:
-    """Summed BLEU counts under each length penalty. One search serves them all."""
+    """BLEU counts by length penalty and sentence. One search serves every penalty."""
     vocabulary, beam = network.vocabulary, BEAMS["default"]
-    found = network.search(direction, vocabulary.encode_sources(dev.sources, dev.tag), beam, beam)
+    sources = vocabulary.encode_sources(dev.sources, dev.tag)
+    found = network.search(direction, sources, beam, beam, dev.sources)
     rows = []
     for penalty in LENGTH_PENALTIES:
         power = direction.length_penalty - penalty
         best = (max(each, key=lambda one: one[1] * (len(one[0]) + 1) ** power) for each in found)
         texts = [vocabulary.target.decode(tokens) for tokens, _ in best]
-        rows.append(statistics(texts, dev.targets, direction.target).sum(axis=0))
+        rows.append(statistics(texts, dev.targets, direction.target))
     return np.array(rows)
+
+
+def tuned(
+    network: Network, direction: Direction, dev: Lesson, statistics: Statistics = bleu_statistics
+) -> tuple[Direction, NDArray[np.int64]]:
+    """The direction with its best length penalty, and each dev sentence's counts under that."""
+    brief = replace(direction, length_limit=length_limit(network.vocabulary, dev))
+    counts = dev_statistics(network, brief, dev, statistics)
+    best = bleu_from(counts.sum(axis=1)).argmax()
+    return replace(direction, length_penalty=LENGTH_PENALTIES[best]), counts[best]

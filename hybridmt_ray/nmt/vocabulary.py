@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from sentencepiece import SentencePieceProcessor
 
@@ -55,7 +56,7 @@ class Side(Pieces):
         """Tokens of each text, closed by the end token. A ``sharpness`` samples the split."""
         if not texts:
             return []
-        sampling = {"enable_sampling": True, "alpha": sharpness, "nbest_size": -1}
+        sampling: dict[str, Any] = {"enable_sampling": True, "alpha": sharpness, "nbest_size": -1}
         splits = self.splitter.encode(
             list(texts), out_type=str, num_threads=1, **(sampling if sharpness else {})
         )

@@ -2,100 +2,77 @@
 
 import logging
 import tempfile
-import threading
-from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import ray
 import torch
 
-from hybridmt_ray import storage as stores
-from hybridmt_ray.errors import UserError
+from hybridmt_ray import storage
+from hybridmt_ray.nmt import stored
 from hybridmt_ray.nmt.adaptation import adapt
-from hybridmt_ray.nmt.course import Course, Pairs, plan_courses
-from hybridmt_ray.nmt.devices import fast_dtype
+from hybridmt_ray.nmt.course import Course, Pairs, WarmStart, plan_courses
 from hybridmt_ray.nmt.recipe import Hardware
 from hybridmt_ray.nmt.settings import NmtSettings
 from hybridmt_ray.nmt.trainer import Progress, Trainer
-from hybridmt_ray.nmt.training import describe, train_courses
-from hybridmt_ray.pipelines.startup import is_local, ray_session, train_worker_environment
+from hybridmt_ray.nmt.training import describe, train_courses, tune_penalties, tuning_sample
+from hybridmt_ray.pipelines.nmt_workers import choose_hardware, digest, fit
+from hybridmt_ray.pipelines.startup import ray_session
+from hybridmt_ray.pipelines.tasks import require_shared
 
 logger = logging.getLogger(__name__)
 
-_MOST_CPU_WORKERS = 8
-_MOST_THREADS = 8
-_RESTARTS = 3
-_WORKER_ENVIRONMENT = {
-    # Threads that spin while they wait collapse on cores that something else uses too.
-    "OMP_WAIT_POLICY": "PASSIVE",
-    # Keep freed tensors in the heap, instead of faulting their pages in again on every step.
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 30),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
-}
 
+class Task(NamedTuple):
+    """What to train. ``home`` is for checkpoints, and every node must reach it.
 
-def train_nmt(
-    train: Pairs,
-    dev: Pairs,
-    langs: tuple[str, str],
-    folder: Path,
-    settings: NmtSettings,
-    minutes: float,
-    storage: str,
-    fine_tune: bool = False,
-) -> dict[str, Any]:
-    """Train both directions into ``folder``, or with ``fine_tune`` continue the models there.
-
-    Checkpoints go to ``storage``, which every node must reach. A second call with the same
-    ``storage`` resumes, and spends only the minutes that are left.
+    The same task resumes from there, and spends only the minutes that are left.
     """
+
+    train: Pairs
+    dev: Pairs
+    langs: tuple[str, str]
+    settings: NmtSettings
+    minutes: float
+    home: str
+
+
+def train_nmt(task: Task, folder: Path) -> dict[str, Any]:
+    """Train both directions into ``folder``, or fine-tune a model that was imported there."""
     with ray_session():
-        hardware = _hardware(settings.workers)
-        imported = folder if fine_tune else None
-        courses = plan_courses(train, dev, langs, settings, minutes, hardware, imported)
-        summary = train_courses(
-            courses, partial(_teach, hardware, stores.absolute(storage)), folder
-        )
-    adapt(folder, train, langs)
+        require_shared(task.home)
+        warm = WarmStart(folder) if (folder / stored.DIRECTIONS).exists() else None
+        summary = train_models(task, warm, None, folder)
+    tune_penalties(folder, tuning_sample(task.dev, task.minutes), task.langs)
+    adapt(folder, task.train, task.langs)
     return summary
 
 
-def _hardware(workers: int | None) -> Hardware:
-    """Workers that the cluster can place now. More than that are left to its autoscaler."""
-    import ray
-
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    gpus = sum(int(node.get("GPU", 0)) for node in nodes)
-    cores = [int(node.get("CPU", 0)) for node in nodes]
-    if workers and is_local() and workers > (gpus or sum(cores)):
-        raise UserError(
-            f"nmt.workers is {workers}, but this machine has {gpus or sum(cores)} "
-            f"{'GPUs' if gpus else 'cores'}. Lower it, or leave it out."
-        )
-    if gpus:
-        return Hardware(workers or gpus, gpu=True)
-    workers = workers or max(1, min(sum(cores), _MOST_CPU_WORKERS))
-    fitting = (
-        threads
-        for threads in range(_MOST_THREADS, 1, -1)
-        if sum(count // threads for count in cores) >= workers
-    )
-    bfloat16 = fast_dtype(torch.device("cpu")) == torch.bfloat16
-    return Hardware(workers, False, next(fitting, 1), bfloat16)
+def train_models(
+    task: Task, warm: WarmStart | None, bert_cache: str | None, folder: Path
+) -> dict[str, Any]:
+    """Needs a ``ray_session``."""
+    train, dev, langs, settings, minutes, home = task
+    hardware = choose_hardware(settings.workers)
+    courses = plan_courses(train, dev, langs, settings, minutes, hardware, warm)
+    name = digest(train, dev, langs, settings, minutes, warm and warm.identity())
+    home = storage.join(storage.absolute(home), f"nmt-{name}")
+    return train_courses(courses, partial(_teach, hardware, home, bert_cache), folder)
 
 
-def _work(course_reference: Any, hardware: Hardware, progress_file: str) -> None:
+def _work(course: Any, hardware: Hardware, progress_file: str, bert_cache: str | None) -> None:
     import ray.train
     import ray.train.torch
 
     torch.set_num_threads(hardware.threads)
+    cache = storage.fetch_folder(bert_cache) if bert_cache else None
     with ExitStack() as stack:
         last = ray.train.get_checkpoint()
         resumed = Path(stack.enter_context(last.as_directory())) if last else None
-        trainer = Trainer(ray.get(course_reference), ray.train.torch.get_device(), resumed)
+        trainer = Trainer(ray.get(course), ray.train.torch.get_device(), resumed, bert_cache=cache)
     for progress in trainer.run():
         with tempfile.TemporaryDirectory() as scratch:
             checkpoint = None
@@ -105,60 +82,27 @@ def _work(course_reference: Any, hardware: Hardware, progress_file: str) -> None
             ray.train.report({"updates": progress.updates}, checkpoint)
             ray.train.get_all_reported_checkpoints()  # Until then, a death would lose it.
         if trainer.rank == 0:
-            stores.write_json(progress_file, asdict(progress))
+            storage.write_json(progress_file, asdict(progress))
 
 
-def _teach(hardware: Hardware, storage: str, course: Course, checkpoint: Path) -> None:
-    import ray
-    from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
-    from ray.train.torch import TorchConfig, TorchTrainer
+def _teach(
+    hardware: Hardware, home: str, bert_cache: str | None, course: Course, checkpoint: Path
+) -> None:
+    progress_file, shown = storage.join(home, f"{course.name}.json"), 0
 
-    progress_file = stores.join(storage, f"{course.name}.json")
-    filesystem, path = stores.resolve(storage)
-    reference = ray.put(course)
-    on_cuda = hardware.gpu and torch.backends.cuda.is_built()
-    trainer = TorchTrainer(
-        lambda: _work(reference, hardware, progress_file),
-        torch_config=TorchConfig(backend="nccl" if on_cuda else "gloo"),
-        scaling_config=ScalingConfig(
-            num_workers=hardware.workers,
-            use_gpu=hardware.gpu,
-            resources_per_worker={"GPU": 1} if hardware.gpu else {"CPU": hardware.threads},
-        ),
-        run_config=RunConfig(
-            name=course.name,
-            storage_path=path,
-            storage_filesystem=filesystem,
-            failure_config=FailureConfig(max_failures=_RESTARTS),
-            checkpoint_config=CheckpointConfig(num_to_keep=1),
-            worker_runtime_env={
-                "env_vars": _WORKER_ENVIRONMENT | train_worker_environment(storage)
-            },
-        ),
-    )
+    def watch() -> None:
+        nonlocal shown
+        with suppress(FileNotFoundError):
+            progress = Progress(**storage.read_json(progress_file))
+            if progress.updates != shown:
+                shown = progress.updates
+                logger.info("%s", describe(course, progress))
+
     logger.info(
         "nmt: training for up to %.1f minutes on %d %s worker(s)",
         course.recipe.seconds / 60,
         hardware.workers,
         "GPU" if hardware.gpu else "CPU",
     )
-
-    # On the main thread, `fit` would take over Ctrl-C for good and turn it into a success.
-    outcome: Future[Any] = Future()
-
-    def fit() -> None:
-        try:
-            outcome.set_result(trainer.fit())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=fit, daemon=True).start()
-    shown, running = 0, True
-    while running:
-        running = bool(wait([outcome], timeout=2).not_done)
-        with suppress(FileNotFoundError):
-            progress = Progress(**stores.read_json(progress_file))
-            if progress.updates != shown:
-                shown = progress.updates
-                logger.info("%s", describe(course, progress))
-    outcome.result().checkpoint.to_directory(checkpoint)
+    work = partial(_work, ray.put(course), hardware, progress_file, bert_cache)
+    fit(work, hardware, home, course.name, checkpoint, watch)

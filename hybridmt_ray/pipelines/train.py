@@ -25,6 +25,7 @@ from hybridmt_ray.steps.fitting import fit_direction
 from hybridmt_ray.system import System, available_cores
 from hybridmt_ray.text.names import translated_names
 from hybridmt_ray.text.normalize import normalize
+from hybridmt_ray.text.unknown import readable_alphabet
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ class Corpus(NamedTuple):
     dev: Pairs
     raw_dev: Pairs
     counts: dict[str, int]
+    location: str
 
 
 @storage_errors()
@@ -89,7 +91,7 @@ def _read_corpus(train: str, dev: str, settings: Settings) -> Corpus:
         if not pairs:
             raise UserError(f"{path} has no usable pair of sentences. Check both languages' text.")
     logger.info("%s", counts)
-    return Corpus(kept, dev_kept, raw_dev, counts._asdict())
+    return Corpus(kept, dev_kept, raw_dev, counts._asdict(), train)
 
 
 def _sample(pairs: Pairs, most: int) -> Pairs:
@@ -106,7 +108,7 @@ def _train_engines(draft: Draft, corpus: Corpus, settings: Settings) -> dict[str
     # NMT goes first, so that a model that cannot be imported is refused before any long work.
     if "nmt" in settings.engines:
         inputs = (settings.nmt, settings.nmt_minutes, settings.nmt_from, settings.nmt_back_from)
-        checkpoints = storage.join(draft.home, "checkpoints", _digest([data, repr(inputs)])[:16])
+        checkpoints = storage.join(draft.home, "checkpoints")
         run("nmt", partial(_build_nmt, corpus, settings, checkpoints), *inputs)
     if "smt" in settings.engines:
         extra = [digest(path, lang) for lang, path in sorted(settings.monolingual.items())]
@@ -117,26 +119,23 @@ def _train_engines(draft: Draft, corpus: Corpus, settings: Settings) -> dict[str
 
 
 def _build_nmt(corpus: Corpus, settings: Settings, checkpoints: str, folder: Path) -> Any:
-    minutes = settings.nmt_minutes
+    minutes = settings.nmt_minutes or min(max(len(corpus.train) / 1000, 10), 720)
+    task = (corpus.train, corpus.dev, settings.languages, settings.nmt, minutes, checkpoints)
     if settings.nmt_from:
         from hybridmt_ray.nmt.adaptation import adapt
         from hybridmt_ray.nmt.pretrained import import_model
 
         import_model(settings.nmt_from, settings.nmt_back_from, settings.languages, folder)
-        if minutes is None:
+        if settings.nmt_minutes is None and settings.nmt.is_plain:
             return adapt(folder, corpus.train, settings.languages)
-    from hybridmt_ray.pipelines.nmt_training import train_nmt
+    from hybridmt_ray.pipelines.nmt_training import Task, train_nmt
 
-    return train_nmt(
-        corpus.train,
-        corpus.dev,
-        settings.languages,
-        folder,
-        settings.nmt,
-        minutes or min(max(len(corpus.train) / 1000, 10), 720),
-        checkpoints,
-        fine_tune=bool(settings.nmt_from),
-    )
+    if settings.nmt.is_plain:
+        return train_nmt(Task(*task), folder)
+    from hybridmt_ray.pipelines.nmt_variants import train_variants
+
+    columns = partial(read_pairs, corpus.location, encoding=settings.encoding)
+    return train_variants(Task(*task), columns, folder)
 
 
 def _build_smt(corpus: Corpus, settings: Settings, folder: Path) -> Any:
@@ -162,7 +161,8 @@ def _direction(folder: Path, pairs: Pairs, settings: Settings, side: int) -> Dir
     if "nmt" in settings.engines:
         if (source, target) in stored.directions(folder / "nmt"):
             engines.append("nmt")
-            alphabet &= stored.alphabet(folder / "nmt", source, target) or alphabet
+            if known := stored.alphabet(folder / "nmt", source, target):
+                alphabet = readable_alphabet(alphabet, known)
         else:
             logger.warning(
                 "No NMT model translates %s to %s, so the selector lacks backward NMT scores and "

@@ -40,8 +40,8 @@ def trained(tmp_path_factory):
     """The folder of a bilingual model. It is trained for epochs, so the machine's load is moot."""
     folder = tmp_path_factory.mktemp("nmt")
     torch.set_num_threads(1)
-    settings = replace(toy.SETTINGS, epochs=12)
-    train_here(toy.sentences(600, 0), toy.sentences(16, 1), toy.LANGS, folder, settings, 2)
+    settings = replace(toy.SETTINGS, epochs=16)
+    train_here(toy.sentences(600, 0), toy.sentences(16, 1), toy.LANGS, folder, settings, 60)
     return folder
 
 

@@ -1,5 +1,6 @@
 from collections import Counter
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from hybridmt_ray.nmt.optimizer import orthogonalized
 from hybridmt_ray.nmt.packing import chain, forced_states, pack
 from hybridmt_ray.nmt.recipe import Hardware, choose_recipe, choose_shape
 from hybridmt_ray.nmt.settings import NmtSettings
-from hybridmt_ray.nmt.trainer import Trainer
+from hybridmt_ray.nmt.trainer import Progress, Trainer
 from hybridmt_ray.nmt.training import train_here
 from hybridmt_ray.nmt.transformer import drop
 from hybridmt_ray.text.segment import Segment
@@ -30,7 +31,7 @@ def course(validations, **changes):
     (planned,) = plan_courses(
         TRAIN, DEV, toy.LANGS, replace(toy.SETTINGS, **changes), 60, Hardware()
     )
-    return planned._replace(recipe=planned.recipe._replace(validations=validations))
+    return toy.validating(planned, validations)
 
 
 @pytest.mark.parametrize("r_drop", [0.0, 5.0])
@@ -141,7 +142,7 @@ def test_defaults_follow_the_corpus_and_the_time():
     shapes = [choose_shape(unset, *run) for run in runs]
     assert [shape.width for shape in shapes] == [128, 192, 256, 512]
     assert choose_shape(unset, 10**6, 60, cores).width == 128
-    brief, ample = (choose_recipe(unset, shapes[2], 1e6, 540, on, False) for on in (cores, gpu))
+    brief, ample = (choose_recipe(unset, shapes[2], 1e6, 540, on, "random") for on in (cores, gpu))
     assert brief.dropout < ample.dropout
     assert brief.r_drop == 0 < ample.r_drop
 
@@ -158,3 +159,16 @@ def test_impossible_settings_name_their_key(wrong):
 def test_a_corpus_of_whole_documents_is_refused():
     with pytest.raises(UserError, match="Split the corpus"):
         plan_courses([("1 " * 600, "2 " * 600)], DEV, toy.LANGS, toy.SETTINGS, 1, Hardware())
+
+
+def test_a_word_that_a_space_always_follows_becomes_one_piece():
+    words = ["của", "một", "trong", "những", "ngày", "với"]
+    pairs = [(" ".join([*order, "."]), "あ") for order in permutations(words, 3)]
+    (planned,) = plan_courses(pairs, pairs[:2], ("vi", "ja"), toy.SETTINGS, 1, Hardware())
+    assert [len(tokens) for tokens in planned.vocabulary.source.encode(words)] == [2] * len(words)
+
+
+def test_a_warm_start_is_not_stopped_while_it_recovers():
+    scores = [(0, 30), (10, 20), (20, 25), (30, 24)]
+    progress = Progress(validations=[{"updates": at, "bleu": [bleu]} for at, bleu in scores])
+    assert (progress.best, progress.stale) == (0, 1)

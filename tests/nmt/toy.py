@@ -1,6 +1,7 @@
 """A language pair that a Transformer learns in seconds, and small models around it."""
 
 import random
+import re
 
 import torch
 
@@ -18,6 +19,7 @@ THINGS = {
     "plate": "板",
 }
 VERBS = {"holds": "保持する", "turns": "回す", "pushes": "押す", "lifts": "上げる"}
+BERT_WIDTH = 32
 SETTINGS = NmtSettings(
     width=64, feed_forward=128, encoder_layers=1, decoder_layers=1, batch_tokens=512, dropout=0.0
 )
@@ -33,6 +35,31 @@ def sentences(count, seed):
         source = " ".join(f"the {one} {number} {verb} the {other}.".split())
         pairs.append((source, f"{first}{number}は{second}を{ending}。"))
     return pairs
+
+
+def validating(course, times):
+    return course._replace(recipe=course.recipe._replace(validations=times))
+
+
+def save_bert(folder, texts, window=64, seed=0):
+    """A tiny random BERT that knows each word and letter of the texts."""
+    import transformers
+
+    letters = sorted(set("".join(texts)) - {" "})
+    words = sorted({word for text in texts for word in re.findall("[a-z]+", text)})
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    pieces = dict.fromkeys([*special, *words, *letters, *(f"##{letter}" for letter in letters)])
+    tokenizer = transformers.BertTokenizer(
+        vocab={piece: token for token, piece in enumerate(pieces)}, do_lower_case=False
+    )
+    config = transformers.BertConfig(
+        vocab_size=len(pieces), hidden_size=BERT_WIDTH, num_hidden_layers=1, num_attention_heads=2,
+        intermediate_size=32, max_position_embeddings=window,
+    )  # fmt: skip
+    torch.manual_seed(seed)
+    transformers.BertModel(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
 
 
 def random_model(vocabulary, seed=0, **changes):

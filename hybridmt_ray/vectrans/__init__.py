@@ -1,0 +1,1 @@
+"""Vec-trans: move a source's sentence vector toward its translation's."""
