@@ -31,10 +31,14 @@ def read_lines(source: Source, encoding: str | None) -> Iterator[str]:
         if isinstance(error, UnicodeDecodeError):
             before = error.object[: error.start].decode(error.encoding, "replace")
             count += before.count(line_end or "\n")
-        raise UserError(
-            f"{source.location}, line {count + 1}: not valid {encoding or 'UTF-8'}. Give the "
-            "encoding with --encoding (such as cp932, cp1258 or utf-16), or save it as UTF-8."
-        ) from None
+        problem = (
+            f"not valid {encoding}. --encoding applies to every text file of the command: give "
+            "their one encoding, or save them all as UTF-8."
+            if encoding
+            else "not valid UTF-8. Give the encoding with --encoding (such as cp932, cp1258 or "
+            "utf-16), or save it as UTF-8."
+        )
+        raise UserError(f"{source.location}, line {count + 1}: {problem}") from None
     if rest:
         yield rest
 

@@ -1,6 +1,7 @@
 """Find the terms of a glossary in a text: longest match first, on word boundaries."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
 from hybridmt_ray.text.languages import MARKS, language
@@ -10,6 +11,7 @@ from hybridmt_ray.text.spans import Kind, Span
 from hybridmt_ray.text.words import split_words
 
 _WORD = re.compile(rf"[\w{MARKS}]+|\S")
+_CHARACTER = re.compile(r"\S")
 
 
 class Glossary:
@@ -26,8 +28,7 @@ class Glossary:
         self._source, self._target_lang = language(source_lang), target_lang
         self._as_written: dict[str, str | None] = {}
         self._any_case: dict[str, str | None] = {}
-        # The lengths of the terms that begin with each word, or each two characters.
-        self._lengths: dict[str, list[int]] = {}
+        keys = set()
         for written, target in entries:
             term = normalize(written, source_lang)
             if not term:
@@ -37,10 +38,13 @@ class Glossary:
             is_name = term != key and (target is None or (term.isascii() and term.isupper()))
             if not is_name:
                 self._any_case.setdefault(key, target)
-            first = _WORD.match(key) if self._source.spaced else None
-            lengths = self._lengths.setdefault(first[0] if first else key[:2], [])
-            if len(term) not in lengths:
-                lengths.append(len(term))
+            keys.add(key)
+        # In order, the terms that begin alike lie together, and one search tells if there are any.
+        # The empty key is found past the last.
+        self._keys = [*sorted(keys), ""]
+        self._unit = _WORD if self._source.spaced else _CHARACTER
+        two_units = re.compile(f"(?>{self._unit.pattern})(?: ?(?>{self._unit.pattern}))?")
+        self._openings = {opening[0] for key in keys if (opening := two_units.match(key))}
 
     def __len__(self) -> int:
         return len(self._as_written)
@@ -48,6 +52,8 @@ class Glossary:
     def find(self, text: str) -> list[Span]:
         """List the terms of a normalised text in order. Of two that overlap, the longer stays."""
         found = sorted(self._matches(text), key=lambda span: span.start - span.end)
+        if len(found) < 2:
+            return found
         taken = bytearray(len(text))
         kept = []
         for span in found:
@@ -57,38 +63,38 @@ class Glossary:
         return sorted(kept, key=lambda span: span.start)
 
     def _matches(self, text: str) -> Iterator[Span]:
-        lowered = lower_in_place(text).replace("’", "'")
-        if self._source.spaced:
-            words = list(_WORD.finditer(lowered))
-            starts = [(word.start(), word[0]) for word in words if word[0] in self._lengths]
-        else:
-            starts = [
-                (start, key)
-                for start in range(len(text))
-                for key in {lowered[start], lowered[start : start + 2]}
-                if key in self._lengths
-            ]
         edges = None
-        for start, key in starts:
-            for length in self._lengths[key]:
-                end = start + length
-                if end > len(text):
+        for start, end, key in self._places(lower_in_place(text).replace("’", "'")):
+            if text[start:end] in self._as_written:
+                target = self._as_written[text[start:end]]
+            elif key in self._any_case:
+                target = self._any_case[key]
+            else:
+                continue
+            if not self._source.spaced:
+                edges = edges or self._edges(text)
+                if start not in edges or end not in edges:
                     continue
-                if text[start:end] in self._as_written:
-                    target = self._as_written[text[start:end]]
-                elif lowered[start:end] in self._any_case:
-                    target = self._any_case[lowered[start:end]]
-                else:
-                    continue
-                if edges is None:
-                    edges = (
-                        {word.end() for word in words} if self._source.spaced else self._edges(text)
-                    )
-                if end in edges and (self._source.spaced or start in edges):
-                    output = normalize(target or "", self._target_lang)
-                    yield Span(
-                        start, end, Kind.TERM if output else Kind.WORDS, output or text[start:end]
-                    )
+            output = normalize(target or "", self._target_lang)
+            yield Span(start, end, Kind.TERM if output else Kind.WORDS, output or text[start:end])
+
+    def _places(self, lowered: str) -> Iterator[tuple[int, int, str]]:
+        """Each run of words, or of characters in a script without spaces, that spells a key."""
+        units, keys = list(self._unit.finditer(lowered)), self._keys
+        for first, (unit, second) in enumerate(zip(units, units[1:] + units[-1:], strict=True)):
+            start = unit.start()
+            if (
+                unit[0] not in self._openings
+                and lowered[start : second.end()] not in self._openings
+            ):
+                continue
+            for last in range(first, len(units)):
+                run = lowered[start : units[last].end()]
+                nearest = keys[bisect_left(keys, run, hi=len(keys) - 1)]
+                if nearest == run:
+                    yield start, start + len(run), run
+                elif not nearest.startswith(run):
+                    break
 
     def _edges(self, text: str) -> set[int]:
         """Where words begin and end in a text without spaces: 京都 is not in 東京都."""

@@ -111,6 +111,8 @@ def test_other_encodings_are_read_when_named(save, encoding):
     assert pairs(path, encoding=encoding) == [("van", "表")]
     with pytest.raises(UserError, match="no such encoding"):
         pairs(path, encoding="ansi-ish")
+    with pytest.raises(UserError, match="applies to every text file"):
+        pairs(save("d.csv", "\ufeffvi,ja\nvan,表\n"), encoding=encoding)
 
 
 def test_an_undecodable_line_is_counted_across_reads(save):

@@ -1,8 +1,12 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from hybridmt_ray.text.glossary import Glossary
 from hybridmt_ray.text.prepare import Preparer
 from hybridmt_ray.text.segment import Constraint
 
 ASCII = frozenset(map(chr, range(32, 127)))
+phrases = st.lists(st.sampled_from(["a", "ab", "b", "+"]), min_size=1, max_size=4).map(" ".join)
 
 
 def found(entries, lang, text):
@@ -63,3 +67,13 @@ def test_terms_side_by_side_are_put_in_order_by_the_engine():
 def test_an_acronym_is_found_in_a_title():
     [segment] = prepare([("IT", "EDV")], "NEW IT SYSTEM").segments
     assert segment == ("New it system", (Constraint(4, 6, "EDV", True),))
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(st.lists(phrases, max_size=6), phrases, phrases)
+def test_a_term_is_found_just_where_a_plain_search_finds_one(terms, left, right):
+    text = f"{left} {right}"
+    outputs = found([(term, term) for term in terms], "en", text)
+    present = [term for term in terms if f" {term} " in f" {text} "]
+    assert set(outputs) <= set(present)
+    assert max(map(len, outputs), default=0) == max(map(len, present), default=0)
