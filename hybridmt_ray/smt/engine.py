@@ -35,14 +35,15 @@ class SmtEngine:
         strict: bool = False,
         hints: Sequence[Sequence[str]] | None = None,
     ) -> list[list[Candidate]]:
-        """Give each segment up to ``n`` distinct candidates. The search is always strict.
+        """Give each segment up to ``n`` distinct candidates. Each has every constraint.
 
+        ``strict`` also leaves out the phrases that would repeat one or invent a number.
         ``hints`` has other translations of each segment, whose n-grams earn a bonus.
         """
         model, results = self.model, []
         for first in range(0, len(segments), BATCH):
             batch = segments[first : first + BATCH]
-            source, texts = encode(model, batch, (hints or ())[first : first + BATCH])
+            source, texts = encode(model, batch, (hints or ())[first : first + BATCH], strict)
             decoded = decode(model.tables, model.weights, self.limits, source, n)
             words, offsets = (part.tolist() for part in decoded.translations)
             firsts, scores = decoded.firsts.tolist(), decoded.scores.tolist()

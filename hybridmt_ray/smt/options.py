@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hybridmt_ray.compiled import inline, step
-from hybridmt_ray.smt.arrays import Array, Sentences
+from hybridmt_ray.smt.arrays import CODE, NUMBER, Array, Sentences
 from hybridmt_ray.smt.features import (
     BACKED_OFF,
     BEFORE,
@@ -52,6 +52,8 @@ class Source(NamedTuple):
     """For each token, the number of the constraint it is part of, or -1."""
     required: Sentences
     """For each constraint, the target words."""
+    banned: Sentences
+    """For each sentence, target words that only a constraint may write."""
     guide: LanguageModel
     """Bonuses from ``hints.build_guide``."""
 
@@ -140,6 +142,18 @@ def _claim(room: Options, option: Any, owners: Array, required: Sentences) -> bo
     return True
 
 
+@step
+def _strays(shown: Array, banned: Array) -> bool:
+    """Whether there is a banned word, or a place for a number or code that nothing fills."""
+    for word in shown:
+        if word == NUMBER or word == CODE:  # noqa: SIM109
+            return True
+        for other in banned:
+            if word == other:
+                return True
+    return False
+
+
 @inline
 def _begin(room: Options, count: int, start: int, stop: int, row: int, words: Array) -> Any:
     option = room.options[count]
@@ -215,6 +229,8 @@ def collect_options(
     base, end = source.sentences.offsets[sentence], source.sentences.offsets[sentence + 1]
     words, origins = source.sentences.words[base:end], source.origins[base:end]
     owners, required, table = source.owners[base:end], source.required, tables.table
+    bans = source.banned
+    banned = bans.words[bans.offsets[sentence] : bans.offsets[sentence + 1]]
     count = np.int64(1)
     for start in range(len(words)):
         is_smallest, is_constrained = True, False
@@ -233,10 +249,12 @@ def collect_options(
                 for row in range(top, bottom):
                     target = table.words[table.starts[row] :][: table.lengths[row]]
                     option = _begin(room, count, start, stop, row, target)
-                    if not is_constrained or _claim(room, option, owners, required):
-                        count += 1
-                        if count - first == limits.translations:
-                            break
+                    if is_constrained and not _claim(room, option, owners, required):
+                        continue
+                    shown = room.shown[option["first"] : option["last"]]
+                    count += not ((is_constrained or len(banned) > 0) and _strays(shown, banned))
+                    if count - first == limits.translations:
+                        break
             if is_smallest and count == first:
                 if owner >= 0:
                     target = required.words[required.offsets[owner] : required.offsets[owner + 1]]

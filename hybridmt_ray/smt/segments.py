@@ -1,6 +1,7 @@
 """From segments to the decoder's arrays, and from its output to text."""
 
 from collections.abc import Container, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,9 @@ from hybridmt_ray.smt.hints import build_guide
 from hybridmt_ray.smt.model import Model
 from hybridmt_ray.smt.options import Source
 from hybridmt_ray.smt.preordering import preorder
+from hybridmt_ray.smt.vocabulary import SMALL_NUMBERS
 from hybridmt_ray.text.detokenize import join_words
+from hybridmt_ray.text.number_words import has_number_words, word_values
 from hybridmt_ray.text.segment import Constraint, Segment
 
 LONGEST_CONSTRAINT = 4
@@ -39,8 +42,26 @@ def _constrained(model: Model, text: str, constraint: Constraint) -> tuple[list[
     return ([NAME], required) if constraint.is_term and required else ([CODE], [CODE])
 
 
+def _unasked(model: Model, segment: Segment) -> list[int]:
+    """Target words that would invent a number, or write a protected span a second time."""
+    text, constraints = segment
+    borders = [0, *(border for span in constraints for border in span[:2]), len(text)]
+    free = " ".join(text[start:end] for start, end in zip(borders[::2], borders[1::2], strict=True))
+    spellings = {span.target for span in constraints if not (span.is_term or span.target.islower())}
+    if has_number_words(model.source.lang):
+        values = word_values(free, model.source.lang)
+        spellings.update(number for number in SMALL_NUMBERS if Decimal(number) not in values)
+    spellings.difference_update(model.source.split(free))
+    target = model.target
+    whole = [target.target_ids[spelling] for spelling in spellings if spelling in target.target_ids]
+    return whole + [word for part in spellings for word in target.hyphenated.get(part, ())]
+
+
 def encode(
-    model: Model, segments: Sequence[Segment], hints: Sequence[Sequence[str]] = ()
+    model: Model,
+    segments: Sequence[Segment],
+    hints: Sequence[Sequence[str]] = (),
+    strict: bool = False,
 ) -> Encoded:
     """Tokenize and preorder. Every number and code becomes a constraint if it is not one yet."""
     vocabulary, known = model.source, model.source.source_ids.get
@@ -80,9 +101,9 @@ def encode(
     owner_of[owned] = owners
     joined = (owner_of >= 0) & (np.diff(owner_of, prepend=-1) == 0)
     origins = preorder(model.preorderer, packed, joined)
-    return Encoded(
-        Source(packed, origins, owner_of, pack(required), build_guide(model.target, hints)), texts
-    )
+    banned = pack([_unasked(model, segment) if strict else [] for segment in segments])
+    guide = build_guide(model.target, hints)
+    return Encoded(Source(packed, origins, owner_of, pack(required), banned, guide), texts)
 
 
 def write(model: Model, text: str, tokens: list[str], translation: list[int]) -> str:

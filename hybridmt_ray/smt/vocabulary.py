@@ -30,7 +30,7 @@ from hybridmt_ray.text.vietnamese_words import join_compounds, learn_compounds
 from hybridmt_ray.text.words import KATAKANA, PLACEHOLDER, split_words
 
 _RESERVED_SPELLINGS = ["<unknown>", "<name>", "<begin>", "<end>", "<number>", "<code>"]
-_SMALL_NUMBERS = frozenset(map(str, range(13)))
+SMALL_NUMBERS = frozenset(map(str, range(13)))
 _is_number = re.compile(r"\d+(?:[.,:]\d+)*").fullmatch
 _is_code = re.compile(rf"\d|\w_|_\w|{PLACEHOLDER}").search
 _is_katakana = re.compile(f"[{KATAKANA}]").match
@@ -48,7 +48,7 @@ def _is_slot(token: str) -> bool:
 
     Small numbers are words like any other, since months and number words translate to them.
     """
-    return token not in _SMALL_NUMBERS and _is_code(token) is not None
+    return token not in SMALL_NUMBERS and _is_code(token) is not None
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,15 @@ class Vocabulary:
     def folding(self) -> Array:
         """``folded`` as an array."""
         return np.array(self.folded, np.int32)
+
+    @cached_property
+    def hyphenated(self) -> dict[str, list[int]]:
+        """For each part of a hyphenated word, the words that have it."""
+        words: dict[str, list[int]] = {}
+        for word, spelling in enumerate(self.spellings):
+            for part in spelling.split("-") if "-" in spelling else ():
+                words.setdefault(part, []).append(word)
+        return words
 
     def source_id(self, token: str) -> int:
         """The id of a token whatever its case, or else of its shape."""
@@ -148,7 +157,7 @@ def encode_corpus(
             ids[index] = shape_of(spelling)
             digits = re.sub(r"\D", "", spelling) if ids[index] == NUMBER else spelling.lower()
             values[index] = zlib.crc32(f"{ids[index]} {digits}".encode(errors="replace")) or 1
-        elif spelling in _SMALL_NUMBERS:
+        elif spelling in SMALL_NUMBERS:
             values[index] = 1 + int(spelling)
     vocabulary = Vocabulary(
         lang,

@@ -7,6 +7,7 @@ import pytest
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.scoring.corpus import corpus_bleu
 from hybridmt_ray.smt.engine import SmtEngine
+from hybridmt_ray.smt.training import train_smt
 from hybridmt_ray.text.segment import Constraint, Segment
 
 
@@ -62,6 +63,29 @@ def test_protecting_numbers_changes_nothing_where_they_were_right(forward, smt_p
         numbers = re.finditer(r"(?<![\w,.])\d{3}(?![\w,.])", text)
         constraints = tuple(Constraint(*number.span(), number[0]) for number in numbers)
         assert forward.translate([Segment(text, constraints)]) == forward.translate([Segment(text)])
+
+
+def train_on(pairs, folder):
+    train_smt(pairs * 5, [], ("en", "de"), folder)
+    return SmtEngine.load(folder, "en", "de")
+
+
+def test_strict_search_neither_repeats_a_span_nor_invents_a_number(tmp_path):
+    pairs = [("converter", "NOx-Katalysator"), ("tool", "11"), ("three", "3")] * 3
+    engine = train_on([*pairs, ("converter", "Katalysator"), ("tool", "Werkzeug")], tmp_path)
+    segments = [Segment("NOx converter", (Constraint(0, 3, "NOx"),)), Segment("three tool")]
+    span, number = (found[0].text for found in engine.translate(segments))
+    assert span.count("NOx") == 2
+    assert "11" in number
+    spans, numbers = engine.translate(segments, 10, strict=True)
+    assert {frozenset(c.text.split()) for c in spans} == {frozenset(["NOx", "Katalysator"])}
+    assert {frozenset(c.text.split()) for c in numbers} == {frozenset(["3", "Werkzeug"])}
+
+
+def test_a_term_that_drops_a_number_leaves_no_place_for_it(tmp_path):
+    engine = train_on([("virus 19", "Erreger 19"), ("virus", "Erreger")], tmp_path)
+    segment = Segment("virus 19", (Constraint(0, 8, "Erreger", is_term=True),))
+    assert [candidate.text for candidate in engine.translate([segment], 10)[0]] == ["Erreger"]
 
 
 def test_unknown_words_are_copied(forward, backward):

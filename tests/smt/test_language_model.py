@@ -67,6 +67,18 @@ def test_scores_equal_the_textbook_recursion(count, order):
     assert log_probabilities(model, frozen(pack(test))) == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_run_scores_the_same_among_many_as_alone():
+    random = np.random.default_rng(0)  # Over 64 words, so that some share a bit of `followers`.
+    sentences = [random.integers(RESERVED, 200, random.integers(4)).tolist() for _ in range(3000)]
+    train, test = sentences[:2400], sentences[2400:]
+    model, probability = estimate(pack(train), np.arange(200), 3), textbook_model(train, 3)
+    expected = [
+        sum(math.log(probability(tuple(run[:end]), word)) for end, word in enumerate(run))
+        for run in test
+    ]
+    assert log_probabilities(model, pack(test), whole=False) == pytest.approx(expected, abs=1e-3)
+
+
 @pytest.mark.parametrize("prune_from", [None, 2, 4])
 def test_probabilities_add_up_to_one(prune_from):
     train = corpus(400, 3)
