@@ -36,6 +36,7 @@ SURVIVED = ("actor", "engine", "node")
 """Faults that the run itself must outlive."""
 
 FILES = 24
+NODE_ATTEMPTS = 4
 FAULTS_PER_OUTPUT = 4
 MOST_PARTS_BETWEEN_FAULTS = 5
 BATCH_PAUSE = 1.5
@@ -69,13 +70,20 @@ class Trials:
     def start_cluster(self) -> None:
         from ray.cluster_utils import Cluster
 
-        from hybridmt_ray.pipelines.ray_internals import bare_head
+        from hybridmt_ray.pipelines import ray_internals
 
         head = {"num_cpus": 0, "include_dashboard": False, "node_ip_address": "127.0.0.1"}
-        with bare_head():
+        with ray_internals.bare_head():
             self.cluster = Cluster(True, head_node_args=head, shutdown_at_exit=False)
             for _ in range(2):
+                self.add_node()
+
+    def add_node(self) -> None:
+        for _ in range(NODE_ATTEMPTS - 1):
+            with suppress(Exception):  # Ray allows a node a fixed time, however busy the machine.
                 self.cluster.add_node(num_cpus=1)
+                return
+        self.cluster.add_node(num_cpus=1)
 
     def start(self, output: str, **variables: str) -> subprocess.Popen[bytes]:
         command = [sys.executable, str(Path(__file__).parents[1] / "jobs" / "translate.py")]
@@ -154,7 +162,7 @@ class Trials:
             node = self.random.choice(sorted(self.cluster.worker_nodes, key=lambda n: n.node_id))
             kill([p for [started] in node.all_processes.values() for p in family(started[0].pid)])
             self.cluster.worker_nodes.remove(node)
-            self.cluster.add_node(num_cpus=1)
+            self.add_node()
         elif fault == "driver":
             driver.kill()
         elif fault == "everything":
@@ -230,6 +238,7 @@ def main() -> None:
         if store:
             os.environ.update(store.environment)
             store.start()
+        (folder / "log").touch()
         try:
             trials = Trials(arguments, folder, store)
             waiting = list(islice(cycle(faults), arguments.moments))

@@ -6,9 +6,10 @@ and raises if its target has gone. ``tests/pipelines/test_startup.py`` checks th
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
+from ray._common.usage import usage_lib
 from ray._private import ray_constants, utils, worker
 from ray._private.log import PlainRayHandler
 from ray._private.node import Node
@@ -37,16 +38,23 @@ def plain_driver() -> Iterator[None]:
 
 
 @contextmanager
-def loopback_address() -> Iterator[None]:
-    """Ray reads this switch's variable on import, which the caller may have done already."""
-    with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
+def private_driver() -> Iterator[None]:
+    """In the driver, what two variables do in the other processes of a local Ray."""
+    opted_out = usage_lib.UsageStatsEnabledness.DISABLED_EXPLICITLY
+    with (
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        # Otherwise Ray Data queries whatever listens on Prometheus's port, for usage statistics.
+        patch.object(usage_lib, "_usage_stats_enabledness", lambda: opted_out),
+    ):
         yield
 
 
 @contextmanager
 def bare_head() -> Iterator[None]:
     """A head node that starts in this block runs none of the unwanted services."""
-    with patch.multiple(Node, **dict.fromkeys(UNWANTED_SERVICES, _nothing)):  # type: ignore[call-overload]
+    with ExitStack() as patches:
+        for service in UNWANTED_SERVICES:
+            patches.enter_context(patch.object(Node, service, _nothing))
         yield
 
 

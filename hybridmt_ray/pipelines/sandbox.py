@@ -4,6 +4,7 @@ Hangs are judged by processor time, which a busy machine does not inflate: the k
 that spins past its allowance, and the parent ends one that has stopped using the processor.
 """
 
+import gc
 import os
 import signal
 import subprocess
@@ -24,6 +25,9 @@ from hybridmt_ray.errors import UserError
 POLL_SECONDS = 0.5
 LEAST_PROGRESS_SECONDS = 0.2
 """Idle library threads tick a little, so smaller gains in processor time are not progress."""
+
+YOUNG_OBJECTS = 100_000
+"""Between collections. A batch is many small objects that all live as long as it does."""
 
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1"
@@ -129,6 +133,7 @@ def _answers(process: subprocess.Popen[bytes], connection: Connection, idle_seco
 def serve(descriptor: int, parent: int) -> None:
     """The child's main loop."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    gc.set_threshold(YOUNG_OBJECTS)
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     threading.Thread(target=_exit_when_orphaned, args=(parent,), daemon=True).start()
     connection = Connection(descriptor)

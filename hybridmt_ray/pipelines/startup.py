@@ -121,7 +121,7 @@ def _local_ray(options: Mapping[str, Any]) -> Iterator[None]:
 
     global _started_here
     _ensure_token()
-    with ray_internals.loopback_address():
+    with ray_internals.private_driver():
         with _environment(LOCAL_ENVIRONMENT), ray_internals.bare_head():
             ray.init(
                 address="local",

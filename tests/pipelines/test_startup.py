@@ -20,6 +20,9 @@ with ray_session(num_cpus=1):
 
     in_workers = list(ray_map(os.getenv, ["HOME", "RES_OPTIONS"]))
     during = dict(os.environ)
+    from ray._common.usage.usage_lib import usage_stats_enabled
+
+    assert not usage_stats_enabled()
 after = dict(os.environ), signal.getsignal(signal.SIGTERM)
 print(json.dumps([in_workers, during == before[0], after == before]))
 """
