@@ -55,6 +55,7 @@ _AMOUNT_PART = re.compile(r"\d+(?:[., ]\d+)*|[百千万億兆]|[^\W\d]+\.?")
 _RANGE = r" ?(?:[-–~〜±×x]|đến|tới|to|bis|à|から) ?"
 _LINK = rf"(?:{_RANGE}| ?(?:và|hoặc|and|or|und|oder|et|ou|または|及び|および) ?|, |、)"
 _MEASURES = """lần giờ phút giây ngày tuần tháng năm tuổi độ mét lít tấn gam dặm đồng đô euro yên
+    tiếng thìa muỗng viên chiếc đương
     người điểm phần ki-lô kilômét hecta inch vòng times hours? minutes? seconds? days? weeks?
     months? years? degrees? (?:kilo|centi|milli|micro)?(?:met|lit|gram)[ers]* tons? tonnes? miles?
     inch(?:es)? feet percent parts? dollars? euros? yen people moles? equivalents? wt vol Stunden?
@@ -71,11 +72,13 @@ _MEASURE_AFTER = re.compile(
     re.IGNORECASE,
 )
 _MEASURE_BEFORE = re.compile(
-    r"(?:[=<>≤≥≦≧≈±$€£¥約はがを量率度値比額数計さ均]|比重|最[大小高低]|\d:|pH"
+    r"(?:[=<>≤≥≦≧≈±$€£¥約はがを量率度値比額数計さ均径幅]|比重|最[大小高低]|\d:|pH"
     r"|\b(?:là|bằng|khoảng|hơn|gần|dưới|dày|dài|rộng|cao|nặng|đạt|mức"
     r"|tăng|giảm|lên|xuống|còn|trên|thêm|số|lệ|trị|độ|suất|trọng|lượng|bình|đa|thiểu"
+    r"|được|mất|cần|dùng|chứa"
     r"|is|about|approximately|than|least|most|etwa|als|mindestens|höchstens|beträgt|ca\.|environ"
-    r"|moins|est|between|zwischen|entre|từ|from|von|USD|EUR|VND)) ?[-−]?$"
+    r"|moins|est|between|zwischen|entre|từ|from|von|USD|EUR|VND)) ?[-−]?$",
+    re.IGNORECASE,
 )
 _LABEL_BEFORE = re.compile(
     rf"(?:[図表第式項#§]|バージョン|[{LATIN}]-|\b(?:fig|figs|figures?|figur|abb|tables?|tabelle|tableau"

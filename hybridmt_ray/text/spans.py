@@ -49,6 +49,7 @@ _ASCII_WORDS = re.compile(rf"(?<![{LATIN}])[A-Za-z]++(?:,? [A-Za-z0-9]++(?![{LAT
 _ENGLISH_ENDING = re.compile("(?:ly|ed|ing|[^aeiouy]s)$")
 # Endings that no Vietnamese word has, or "with". Few English phrases lack them all.
 _ENGLISH_HINT = re.compile(r"[sdfrwy](?:(?<=[a-z].)(?<![ac-km-z]y)\b|(?<=w)ith)")
+_NOUN = re.compile("(?: an?)? [a-z]+")
 _IN_PHRASE = re.compile("[A-Za-z][ -][A-Za-z]")
 _CODE_WITH_NUMBER = re.compile(r"[A-Z](?:[A-Z\d]*[A-Z])? [A-Z]*\d|\d{1,3} \d{3}$")
 _KANJI = re.compile(f"[{HAN}]")
@@ -291,5 +292,8 @@ def _english_passages(text: str) -> list[Span]:
         )
         if len(foreign) >= 3 and content and is_english:
             start, end = match.start() + foreign[0].start(), match.start() + foreign[-1].end()
+            # After "of" or "the" comes English, even if it spells a syllable, as "tin" does.
+            if foreign[-1][0] in function_words and (last := _NOUN.match(text, end, match.end())):
+                end = last.end()
             passages.append(Span(start, end, Kind.WORDS, text[start:end]))
     return passages

@@ -108,6 +108,7 @@ def test_types_may_change_late_in_a_file(deliver, save):
         ("in.csv", "vi_id,text\n1,b\n", {}, ["b"]),
         ("in.csv", "source,text\nweb,b\n", {}, ["b"]),
         ("in.csv", "Source,Patent Office\n\nid,year,text\n1,2024,b\n", {}, ["b"]),
+        ("in.csv", 'Text\r\nvan, trục\r\n"a; b"\r\n', {}, ["van, trục", "a; b"]),
         ("in.csv", "id,Claim\n1,b\n", {"columns": ["claim"]}, ["b"]),
         ("in.csv", 'vi\na\n\n""\nb\n\n\n', {}, ["a", None, "", "b"]),
         ("in.jsonl", '{"id": 1, "claim": "b"}\n{"id": 2}', {}, ["b", None]),

@@ -54,7 +54,9 @@ def _find_dialect(opening: list[str], request: Request, usual: str) -> dict[str,
         position = grids.find_header(head, request)
         if position is None:
             return 0, sum(len(row) > 1 for row in head), separator == usual
-        return len(head[position]), 0, separator == usual
+        # Where the list separator is a semicolon, a lone column's commas are not quoted.
+        width = len(head[position])
+        return width, -sum(len(row) > width for row in head[position:]), separator == usual
 
     separator = max(_SEPARATORS, key=rate)
     first = next((line for line in opening if separator in line), "")
