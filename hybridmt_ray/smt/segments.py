@@ -17,7 +17,7 @@ from hybridmt_ray.text.number_words import has_number_words, word_values
 from hybridmt_ray.text.segment import Constraint, Segment
 
 LONGEST_CONSTRAINT = 4
-"""In source tokens. A longer one is decoded as a single token."""
+"""In source tokens. A longer protected span is decoded as a single token."""
 
 
 class Encoded(NamedTuple):
@@ -37,7 +37,8 @@ def _constrained(model: Model, text: str, constraint: Constraint) -> tuple[list[
     required = [model.target.target_id(token) for token in tokens]
     written = text[constraint.start : constraint.end] if constraint.is_term else constraint.target
     words = [model.source.source_id(token) for token in model.source.split(written)]
-    if required and 0 < len(words) <= min(LONGEST_CONSTRAINT, model.phrase_length):
+    longest = model.phrase_length if constraint.is_term else LONGEST_CONSTRAINT
+    if required and 0 < len(words) <= min(longest, model.phrase_length):
         return words, required
     return ([NAME], required) if constraint.is_term and required else ([CODE], [CODE])
 
@@ -106,13 +107,22 @@ def encode(
     return Encoded(Source(packed, origins, owner_of, pack(required), banned, guide), texts)
 
 
-def write(model: Model, text: str, tokens: list[str], translation: list[int]) -> str:
-    """The text of one decoded translation of ``text``, whose tokens ``encode`` gave."""
+def write(
+    model: Model, text: str, tokens: list[str], translation: list[int], terms: Container[str] = ()
+) -> str:
+    """The text of one decoded translation of ``text``, whose tokens ``encode`` gave.
+
+    ``terms`` are ordinary words, so one that opens a sentence takes a capital.
+    """
     target, spellings = model.target, model.target.spellings
     verbatim: Container[int] = ()
     if min(translation, default=0) < 0:
         translation = [word for word in translation if word >= 0 or tokens[~word]]
-        verbatim = {index for index, word in enumerate(translation) if word < 0}
+        verbatim = {
+            index
+            for index, word in enumerate(translation)
+            if word < 0 and tokens[~word] not in terms
+        }
     words = [spellings[word] if word >= 0 else tokens[~word] for word in translation]
     is_clause = model.source.capitalises and text[:1].islower()
     capitals = target.capitalises and not is_clause

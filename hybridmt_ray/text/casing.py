@@ -47,4 +47,4 @@ def learn_casing(
 
 def capitalise(word: str) -> str:
     """The word as it opens a sentence. One with capitals of its own, like ``pH``, stays."""
-    return word[0].upper() + word[1:] if word.islower() else word
+    return word[0].upper() + word[1:] if word.partition(" ")[0].islower() else word
