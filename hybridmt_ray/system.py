@@ -4,15 +4,16 @@ import os
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from hybridmt_ray import storage
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.manifest import Direction, Manifest
 from hybridmt_ray.options import Options
 from hybridmt_ray.steps.batch import Batch, Step, Translation
-from hybridmt_ray.steps.recipes import recipe
-from hybridmt_ray.steps.toolkit import Toolkit
+
+if TYPE_CHECKING:  # These load Numba, which a process that only opens a system can do without.
+    from hybridmt_ray.steps.toolkit import Toolkit
 
 BATCH_ROWS = 2000
 
@@ -48,8 +49,10 @@ class System:
         direction = self.direction(options)
         return direction.source, direction.target
 
-    def toolkit(self, options: Options, threads: int = 1) -> Toolkit:
+    def toolkit(self, options: Options, threads: int = 1) -> "Toolkit":
         """What the steps work with. The last one is kept, so that repeated calls load nothing."""
+        from hybridmt_ray.steps.toolkit import Toolkit
+
         kept = self._toolkit
         if kept is None or (kept.options, kept.threads) != (options, threads):
             kept = self._toolkit = Toolkit(self.folder, self.manifest, options, threads)
@@ -57,6 +60,8 @@ class System:
 
     def steps(self, options: Options, threads: int = 1) -> list[Step]:
         """The steps that turn a batch's rows into results, in order."""
+        from hybridmt_ray.steps.recipes import recipe
+
         return recipe(self.toolkit(options, threads))
 
     def translate(self, texts: Iterable[str | None], **options: Any) -> list[str | None]:

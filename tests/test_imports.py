@@ -51,7 +51,8 @@ def test_only_pipelines_import_ray():
     ("module", "unwanted"),
     [
         ("cli", {"numpy", "pyarrow", "pydantic", "ray", "torch"}),
-        ("system", {"pydantic", "ray", "torch", "ctranslate2"}),
+        ("system", {"numba", "pydantic", "ray"}),
+        ("steps.recipes", {"ctranslate2", "ray", "sacrebleu", "torch"}),
         ("nmt.engine", {"MeCab", "pydantic", "ray"}),
     ],
 )

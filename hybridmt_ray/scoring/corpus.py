@@ -7,19 +7,24 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sacrebleu.metrics import BLEU, CHRF
 
 from hybridmt_ray.scoring.overlap import characters, pair_matches, words
+
+if TYPE_CHECKING:  # Slow to import, and most translating needs only this module's arithmetic.
+    from sacrebleu.metrics import BLEU
 
 BLEU_ORDER = 4
 CHRF_ORDER = 6
 
 
 @cache
-def _sacrebleu(lang: str) -> BLEU:
+def _sacrebleu(lang: str) -> "BLEU":
+    from sacrebleu.metrics import BLEU
+
     return BLEU(tokenize="ja-mecab" if _base(lang) == "ja" else None, force=True)
 
 
@@ -95,6 +100,8 @@ def chrf_from(statistics: ArrayLike) -> NDArray[np.float64]:
 
 def signatures(lang: str) -> dict[str, str]:
     """sacreBLEU's signature of each metric, with our folding added."""
+    from sacrebleu.metrics import CHRF
+
     metrics = {"bleu": _sacrebleu(lang), "chrf": CHRF()}
     for metric in metrics.values():
         metric.corpus_score([""], [[""]])  # A signature exists only once references were seen.
