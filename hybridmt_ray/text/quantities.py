@@ -64,7 +64,7 @@ _MEASURES = """lần giờ phút giây ngày tuần tháng năm tuổi độ mé
     VNĐ JPY"""
 _MEASURE_AFTER = re.compile(
     rf"(?:{_LINK}\d[\d.,]*+){{0,6}}[ -]?(?:{UNIT}|[%$€£¥₫\"″]|× ?10|e[-+]?\d"
-    rf"|(?:{'|'.join(_MEASURES.split())})\b"
+    rf"|(?:{'|'.join(_MEASURES.split())})\b(?! (?:lượt|thời|trục|tâm|bộ|nhiên)\b)"
     rf"|{'|'.join(SCALES.values())}"
     "|[倍個人名円回件本枚台点歳度秒分年日]|時間|以[上下内]|未満|程度"
     "|[重質]量|原子|体積|容量|気圧|[ミキ][リロ]|メートル|センチ|ミクロン|グラム|リットル|モル|トン|ドル"
@@ -74,7 +74,7 @@ _MEASURE_AFTER = re.compile(
 _MEASURE_BEFORE = re.compile(
     r"(?:[=<>≤≥≦≧≈±$€£¥約はがを量率度値比額数計さ均径幅]|比重|最[大小高低]|\d:|pH"
     r"|\b(?:là|bằng|khoảng|hơn|gần|dưới|dày|dài|rộng|cao|nặng|đạt|mức"
-    r"|tăng|giảm|lên|xuống|còn|trên|thêm|số|lệ|trị|độ|suất|trọng|lượng|bình|đa|thiểu"
+    r"|tăng|giảm|lên|xuống|còn|trên|thêm|số|lệ|trị|độ|suất|trọng|lượng|trung bình|đa|thiểu"
     r"|được|mất|cần|dùng|chứa"
     r"|is|about|approximately|than|least|most|etwa|als|mindestens|höchstens|beträgt|ca\.|environ"
     r"|moins|est|between|zwischen|entre|từ|from|von|USD|EUR|VND)) ?[-−]?$",
@@ -90,6 +90,11 @@ _LABEL_BEFORE = re.compile(
 _NAME_BEFORE = re.compile(r"(?<![A-Za-z])(?!pH)[A-Za-z]*[A-Z][A-Za-z]{2,} ?$")
 _LOCANT_AFTER = re.compile(r"-[^\W\d]")
 _COUNTED = re.compile("[円人名件台]|ドル|ユーロ|トン")
+_UNIT_AFTER = re.compile(rf" ?{UNIT}")
+_PLURAL_BEFORE = re.compile(
+    r"\b(?:[Cc]ác|[Nn]hững|[Hh]ai|[Cc]ặp) "
+    r"(?:(?!(?:là|khoảng|bằng|trong|sau|từ|có|được|thêm) )[^\W\d]+ )+$"
+)
 _LINK_ONLY = re.compile(_LINK)
 _SCALED_END_OF_RANGE = {
     code: re.compile(rf"{_RANGE}(\d[\d.,]*+) ?({scale})") for code, scale in SCALES.items()
@@ -133,6 +138,17 @@ def _split_number(number: str, notation: Notation) -> tuple[list[str], str] | No
     ):
         return None
     return groups, fraction
+
+
+def _reads_as_list(text: str, start: int, groups: list[str], fraction: str) -> bool:
+    """Whether it is likelier two numerals than a quantity, as after "the pressure sensors"."""
+    whole = groups[0]
+    if len(groups) > 1 or whole == "0" or len(whole) != len(fraction) or len(whole) > 4:
+        return False
+    step = int(fraction) - int(whole)
+    return (len(whole) > 1 and 0 < step <= 2) or (
+        0 < step <= 10 and bool(_PLURAL_BEFORE.search(text[max(0, start - 40) : start]))
+    )
 
 
 def _is_no_list(groups: list[str], fraction: str, notation: Notation) -> bool:
@@ -212,7 +228,8 @@ class AmountWriter:
             return amount
         groups, fraction = split
         before = text[max(0, start - 16) : start]
-        if _LABEL_BEFORE.search(before) and not re.match(f" ?{UNIT}", text[end : end + 12]):
+        is_list = source.decimal == "," and _reads_as_list(text, start, groups, fraction)
+        if (is_list or _LABEL_BEFORE.search(before)) and not _UNIT_AFTER.match(text, end):
             return amount
         is_version = fraction and source.decimal == "." and _NAME_BEFORE.search(before)
         if not (
