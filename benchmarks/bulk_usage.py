@@ -11,7 +11,7 @@ import psutil
 from benchmarks.bulk_servers import family
 
 SAMPLE_SECONDS = 0.25
-SAMPLES_PER_WEIGHING = 12
+SAMPLES_PER_SEARCH = 12
 ROLES = {
     "sandbox import serve": "sandboxes",
     "ray::MapWorker": "actors",
@@ -33,23 +33,29 @@ def watch(root: int, command: Popen[bytes], *, memory: bool = False) -> Usage:
     latest: dict[int, float] = {}
     roles: dict[int, str] = {}
 
-    def sample(weigh: bool) -> int:
-        size = 0
-        for process in family(root):
+    def look_around() -> tuple[list[psutil.Process], int]:
+        processes, size = family(root), 0
+        for process in processes:
             with suppress(psutil.Error):
-                latest[process.pid] = sum(process.cpu_times()[:2])
                 line = " ".join(process.cmdline())
                 if role := next((ROLES[mark] for mark in ROLES if mark in line), None):
                     roles[process.pid] = role
-                size += process.memory_full_info().pss if weigh else 0
-        return size
+                size += process.memory_full_info().pss if memory else 0
+        return processes, size
 
-    sample(False)
+    def sample(processes: list[psutil.Process]) -> None:
+        for process in processes:
+            with suppress(psutil.Error):
+                latest[process.pid] = sum(process.cpu_times()[:2])
+
+    sample(processes := family(root))
     before, started, samples, peak = dict(latest), time.monotonic(), 0, 0
     while command.poll() is None:
         time.sleep(SAMPLE_SECONDS)
-        samples += 1
-        peak = max(peak, sample(memory and samples % SAMPLES_PER_WEIGHING == 0))
+        if (samples := samples + 1) % SAMPLES_PER_SEARCH == 0:
+            processes, size = look_around()
+            peak = max(peak, size)
+        sample(processes)
     assert command.returncode == 0
     used: Counter[str] = Counter()
     for pid, seconds in latest.items():

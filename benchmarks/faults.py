@@ -3,7 +3,7 @@
     python -m benchmarks.faults --system SYSTEM [--moments 32] [--small-disk DIR] [-- OPTIONS]
 
 Runs on a local cluster of a head and two one-core workers. OPTIONS go to `hybridmt translate`.
-Each output suffers up to four faults in turn, so resumed runs are broken too.
+Each output suffers up to seven faults in turn, so resumed runs are broken too.
 `store` needs SeaweedFS's `weed` on PATH, and `disk` a file system of under 1 GB to fill.
 """
 
@@ -35,10 +35,10 @@ FAULTS = ("actor", "engine", "node", "driver", "everything", "disk", "store", "p
 SURVIVED = ("actor", "engine", "node")
 """Faults that the run itself must outlive."""
 
-FILES = 24
-NODE_ATTEMPTS = 4
-FAULTS_PER_OUTPUT = 4
-MOST_PARTS_BETWEEN_FAULTS = 5
+FILES = 30
+NODE_ATTEMPTS = 10
+FAULTS_PER_OUTPUT = 7
+MOST_PARTS_BETWEEN_FAULTS = 3
 BATCH_PAUSE = 1.5
 ENDINGS = ["", ".parquet"]
 RESULTS = ["translation", "engine", "confidence", "flags"]
@@ -101,12 +101,13 @@ class Trials:
         """Make one output under these faults. Gives those that struck before it was whole."""
         places = {"disk": self.arguments.small_disk, "store": self.store and self.store.bucket}
         output = storage.join(next(filter(None, map(places.get, faults)), self.folder), name)
-        struck, notes, poisoned, plan, variables = [], [], None, {}, {}
+        struck, poisoned, plan, variables = [], None, {}, {}
         if "poison" in faults:
             poisoned, effect = self.random.randrange(len(self.rows)), next(self.effects)
             plan = {self.rows[poisoned]: [effect, ["smt", "nmt"]]}
             variables = {"HYBRIDMT_PATIENCE": "0.25"} if effect in ("sleep", "spin") else {}
-            struck, notes = ["poison"], [f"row {poisoned} does `{effect}`"]
+            struck.append("poison")
+            print(f"{name}: row {poisoned} is made to {effect}", flush=True)
         whole = 0 if poisoned is None else 3
 
         self.poison(plan, pause=BATCH_PAUSE)
@@ -122,19 +123,19 @@ class Trials:
                     break
                 ending = f", exit {driver.wait(timeout=900)}" if fresh else ""
             struck.append(fault)
-            notes.append(f"{fault} at {parts}/{FILES} parts{ending}")
+            print(f"{name}: {fault} at {parts}/{FILES} parts{ending}", flush=True)
             if fresh:
                 if looks_whole(output):
                     self.compare(output, poisoned)
                 driver = self.start(output, **variables)
         self.poison(plan, pause=0)
-        assert driver.wait(timeout=900) == whole, f"{notes}: exit {driver.returncode}"
+        assert driver.wait(timeout=900) == whole, f"exit {driver.returncode}"
         assert looks_whole(output)
         self.compare(output, poisoned)
         if "disk" in faults:
             storage.remove(output)
             storage.remove(Destination(output).state)
-        print(f"{name}: {'; '.join(notes)}: equal", flush=True)
+        print(f"{name}: equal to the unbroken run's", flush=True)
         return struck
 
     def run_all(self, waiting: list[str]) -> Counter[str]:
@@ -142,9 +143,11 @@ class Trials:
         for number in count():
             if not waiting:
                 break
-            faults = list(dict.fromkeys(waiting[:FAULTS_PER_OUTPUT]))
-            if {"disk", "store"} <= set(faults):  # An output lies on only one of them.
+            faults = waiting[:FAULTS_PER_OUTPUT]
+            while "disk" in faults and "store" in faults:  # An output lies on only one of them.
                 faults.remove("disk")
+            while faults.count("poison") > 1:
+                faults.remove("poison")
             self.random.shuffle(faults)
             for fault in self.run(faults, f"output-{number}{self.random.choice(ENDINGS)}"):
                 waiting.remove(fault)

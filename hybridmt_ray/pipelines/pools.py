@@ -26,6 +26,7 @@ from hybridmt_ray.pipelines.stopped import RunStopped
 logger = logging.getLogger(__name__)
 
 QUEUE_BYTES_PER_ACTOR = 16 * 2**20
+MOST_IN_FLIGHT = 6
 PATIENCE_HOURS = 3
 """How long a run waits for nodes. Hung rows are the sandbox's concern."""
 
@@ -56,7 +57,7 @@ def run_on_pools(
 ) -> Generator[Parcel, None, None]:
     """Yield parcels as they finish, in any order."""
     dataset = ray.data.from_blocks([_block([parcel]) for parcel in parcels])
-    _configure(dataset.context, sum(pool.most for pool in pools))
+    _configure(dataset.context, sum(pool.most for pool in pools), len(parcels))
     for number, pool in enumerate(pools, 1):
         logger.debug("Pool %d: %s", number, pool)
         # The class's name is what Ray's dashboard and metrics call the pool.
@@ -95,12 +96,15 @@ def run_on_pools(
         ) from error
 
 
-def _configure(context: ray.data.DataContext, actors: int) -> None:
+def _configure(context: ray.data.DataContext, actors: int, shards: int) -> None:
     context.enable_progress_bars = False
     context.enable_operator_progress_bars = False
     context.print_on_execution_start = False
     context.max_errored_blocks = 0
     context.execution_no_progress_timeout_s = PATIENCE_HOURS * 3600
+    # Shards that wait at an actor keep it busy while the driver is slow to hand out more, but leave
+    # the others idle at the end. So only a long run has many.
+    context.max_tasks_in_flight_per_actor = min(max(shards // actors // 20, 2), MOST_IN_FLIGHT)
     # Unbounded, a fast pool runs ahead of a slow one until it has filled the object store.
     context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
         object_store_memory=QUEUE_BYTES_PER_ACTOR * actors
