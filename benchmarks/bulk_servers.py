@@ -191,7 +191,12 @@ class Head:
     def submit(self, verb: str, *arguments: object, **streams: Any) -> subprocess.Popen[bytes]:
         jobs = Path(__file__).parents[1] / "jobs"
         command = [RAY, "job", "submit", f"--address=http://127.0.0.1:{self.dashboard}"]
-        command += [f"--working-dir={jobs}", "--", "python", f"{verb}.py", *map(str, arguments)]
+        if "RAY_FAKE_CLUSTER" in self.environment:
+            # Fake nodes share a folder, where each would unpack over the others' working directory.
+            command += ["--", "python", str(jobs / f"{verb}.py")]
+        else:
+            command += [f"--working-dir={jobs}", "--", "python", f"{verb}.py"]
+        command += map(str, arguments)
         return subprocess.Popen(command, env=self.environment, **streams)
 
     def run(self, verb: str, *arguments: object) -> str:

@@ -93,9 +93,12 @@ class Trials:
         with (self.folder / "log").open("ab") as log:
             return subprocess.Popen(command, env=environment, stdout=log, stderr=log)
 
-    def await_parts(self, driver: subprocess.Popen[bytes], output: str, count: int) -> None:
-        while driver.poll() is None and finished_parts(output) < count:
-            time.sleep(0.02)
+    def await_parts(
+        self, driver: subprocess.Popen[bytes], output: str, count: int, seconds: float = 1800
+    ) -> None:
+        end = time.monotonic() + seconds
+        while driver.poll() is None and finished_parts(output) < count and time.monotonic() < end:
+            time.sleep(0.2)
 
     def run(self, faults: list[str], name: str) -> list[str]:
         """Make one output under these faults. Gives those that struck before it was whole."""
@@ -114,9 +117,12 @@ class Trials:
         driver, fresh = self.start(output, **variables), True
         for fault in (fault for fault in faults if fault != "poison"):
             more = self.random.randrange(MOST_PARTS_BETWEEN_FAULTS + 1)
-            self.await_parts(driver, output, finished_parts(output) + more)
-            longest = self.start_up_seconds if fresh and not more else BATCH_PAUSE
-            time.sleep(self.random.uniform(0, longest))
+            if fresh and not more:
+                early = self.random.uniform(0, self.start_up_seconds)
+                self.await_parts(driver, output, finished_parts(output) + 1, seconds=early)
+            else:
+                self.await_parts(driver, output, finished_parts(output) + more)
+                time.sleep(self.random.uniform(0, BATCH_PAUSE))
             parts, fresh = finished_parts(output), fault not in SURVIVED
             with ExitStack() as repairs:
                 if driver.poll() is not None or not self.strike(fault, driver, repairs):
