@@ -31,7 +31,11 @@ from hybridmt_ray.scoring.corpus import corpus_bleu
 from hybridmt_ray.text.segment import Segment
 
 Translate = Callable[[list[str]], list[str]]
-PEER_BATCHES = (256, 512, 1024)
+PEER_BATCHES = (256, 1024, 2048)
+UNCHECKED = """
+import sys, hybridmt_ray
+hybridmt_ray.translate(*sys.argv[1:3], system=sys.argv[3], engine="nmt", protect=False)
+"""
 WITHOUT = ("nothing", "the shortlist", "sorted batches", "the length limit", "AVX-512")
 
 
@@ -164,6 +168,8 @@ def main() -> None:
         script = [sys.executable, "-m", "benchmarks.nmt_peer", marian, converted, tag]
         whole("CTranslate2's script", [*script, tokens, cores], text)
         del os.environ["OMP_NUM_THREADS"]
+        unchecked = [sys.executable, "-c", UNCHECKED, text, f"{scratch}/raw.txt", arguments.system]
+        whole("hybridmt, with no protection or checks", unchecked, text)
         command = [sys.executable, "-m", "hybridmt_ray", "translate", text, f"{scratch}/output.txt"]
         whole(
             "hybridmt translate", [*command, "--system", arguments.system, "--engine", "nmt"], text

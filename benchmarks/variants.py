@@ -35,7 +35,7 @@ from hybridmt_ray.scoring.corpus import bleu_statistics
 from hybridmt_ray.text.segment import Segment
 
 CPU = torch.device("cpu")
-TIMED_SENTENCES = 150
+TIMED_SENTENCES = 100
 
 
 def test_counts(folder, test, langs, cache):

@@ -18,6 +18,7 @@ from torch import Tensor
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.nmt.batching import by_length
 from hybridmt_ray.nmt.devices import fast_dtype, padded
+from hybridmt_ray.nmt.quiet import quietly
 from hybridmt_ray.nmt.stored import Pinned, content_digest
 from hybridmt_ray.nmt.vocabulary import Tokens
 
@@ -28,23 +29,15 @@ _CPU_TOKENS, _GPU_TOKENS = 2048, 32_768
 @contextmanager
 def opening(name: str, setting: str) -> Iterator[None]:
     """Load an encoder without transformers' chatter, and make any failure one message."""
-    from transformers import logging
-
-    shown, level = logging.is_progress_bar_enabled(), logging.get_verbosity()
-    logging.disable_progress_bar()
-    logging.set_verbosity_error()
     try:
-        yield
+        with quietly(warnings=False):  # About the heads that an encoder does not use.
+            yield
     except Exception as error:  # Each library underneath has its own kinds for a broken file.
         reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
         raise UserError(
             f"{setting} {name}: cannot load it ({reason}) It must be the folder or hub name of a "
             "text encoder that needs no custom code, and within reach of every node."
         ) from error
-    finally:
-        logging.set_verbosity(level)
-        if shown:
-            logging.enable_progress_bar()
 
 
 def pin(name: str, setting: str = _SETTING) -> Pinned:

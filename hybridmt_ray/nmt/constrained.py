@@ -245,10 +245,11 @@ def constrained_search(
         if barred is None:
             barred = barring(scores, side.unwritable + speller.numeric)
         cells: list[int] = []
+        pieces = len(barred)
         for row, sentence in enumerate(active):
             sentence.list_moves()
             first = row * beam
-            cells += [(first + slot) * len(barred) + move.token for slot, _, move in sentence.moves]
+            cells += [(first + slot) * pieces + move.token for slot, _, move in sentence.moves]
         move_gains = scores.view(-1)[torch.tensor(cells, dtype=torch.long, device=device)].tolist()
         ends = scores[:, side.end].tolist()
         gains, tokens = (part.tolist() for part in scores.add_(barred).topk(_FREE_CHOICES))

@@ -16,6 +16,7 @@ from hybridmt_ray.nmt.constrained import constrained_search
 from hybridmt_ray.nmt.demands import Speller
 from hybridmt_ray.nmt.devices import in_batches, padded
 from hybridmt_ray.nmt.kernels import REFERENCE
+from hybridmt_ray.nmt.quiet import quietly
 from hybridmt_ray.nmt.search import beam_search
 from hybridmt_ray.nmt.stored import Direction
 from hybridmt_ray.nmt.vocabulary import Pieces, Tokens, spelling_of
@@ -27,15 +28,10 @@ _CPU_TOKENS, _GPU_TOKENS = 512, 4096
 
 def open_model(name: str) -> tuple[Any, Any]:
     """The model and tokenizer in a folder or on the hub. Their own code is never run."""
-    shown = transformers.logging.is_progress_bar_enabled()
-    transformers.logging.disable_progress_bar()
-    try:
+    with quietly():
         model = transformers.AutoModelForSeq2SeqLM.from_pretrained(
             name, trust_remote_code=False, dtype=torch.float32
         )
-    finally:
-        if shown:
-            transformers.logging.enable_progress_bar()
     return model.eval(), transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
 
 
@@ -73,7 +69,7 @@ class _Decoder:
             use_cache=True,
             **{self.cache_argument: self.cache},
         )
-        self.cache = output.past_key_values
+        self.cache = output.cache
         return output.logits[:, -1]
 
     def follow(self, parents: Tensor) -> None:

@@ -13,6 +13,7 @@ import langcodes
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.nmt import marian
 from hybridmt_ray.nmt.huggingface import open_model
+from hybridmt_ray.nmt.quiet import quietly
 from hybridmt_ray.nmt.stored import Direction, write_directions
 from hybridmt_ray.text.subwords import SPACE
 
@@ -82,7 +83,8 @@ def _store(model: Any, tokenizer: Any, folder: Path) -> None:
         marian.vocabulary_of(model, tokenizer).save(folder)
         marian.transformer_of(model).save(folder)
         return
-    model.save_pretrained(folder)
+    with quietly():
+        model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     for weights in folder.glob("*.safetensors"):  # Written readable by their owner alone.
         shutil.copymode(folder / "config.json", weights)
