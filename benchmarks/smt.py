@@ -3,7 +3,8 @@
     python benchmarks/smt.py SYSTEM data/test --peer "moses2 -f moses.ini" --peer-input test.tok
 
 Our time is the whole of ``System.translate``. The peer's is its run on the tokenized input less its
-run on no input, so neither includes loading. Runs alternate, and each rate is a median.
+run on no input, so neither includes loading. Runs alternate, each in a new process so that no
+cache remembers the text, and each rate is a median.
 """
 
 import argparse
@@ -13,9 +14,8 @@ import shlex
 import statistics
 import subprocess
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-
-os.environ["OMP_NUM_THREADS"] = "1"
 
 from hybridmt_ray import System
 from hybridmt_ray.corpus.parallel import read_pairs
@@ -33,6 +33,16 @@ def peer_seconds(command: str, text: bytes) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def our_run(folder: str, sources: list[str], preset: str, reverse: bool) -> tuple[float, list[str]]:
+    """The CPU time of translating with a loaded system, and the translations."""
+    system = System.load(folder)
+    options = {"engine": "smt", "preset": preset, "reverse": reverse}
+    system.translate(sources[:5], **options)
+    start = time.process_time()
+    translations = system.translate(sources, **options)
+    return time.process_time() - start, [text or "" for text in translations]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("system")
@@ -41,7 +51,9 @@ def main() -> None:
     parser.add_argument("--peer", help="a decoder's command that reads standard input")
     parser.add_argument("--peer-input", type=Path, help="the test source in the peer's tokens")
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--presets", nargs="+", choices=PRESETS, default=PRESETS)
     arguments = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"
 
     langs = System.load(arguments.system).languages(Options(reverse=arguments.reverse))
     sources, references = zip(*read_pairs(arguments.test, *langs), strict=True)
@@ -52,14 +64,12 @@ def main() -> None:
             loading = peer_seconds(arguments.peer, b"")
             total = peer_seconds(arguments.peer, arguments.peer_input.read_bytes())
             seconds["peer"].append(total - loading)
-        for preset in PRESETS:
-            system = System.load(arguments.system)
-            options = {"engine": "smt", "preset": preset, "reverse": arguments.reverse}
-            system.translate(sources[:5], **options)
-            start = time.process_time()
-            translations = system.translate(sources, **options)
-            seconds[preset].append(time.process_time() - start)
-            bleu[preset] = corpus_bleu([text or "" for text in translations], references, langs[1])
+        for preset in arguments.presets:
+            with ProcessPoolExecutor(1, max_tasks_per_child=1) as process:
+                task = (arguments.system, sources, preset, arguments.reverse)
+                spent, translations = process.submit(our_run, *task).result()
+            seconds[preset].append(spent)
+            bleu[preset] = corpus_bleu(translations, references, langs[1])
 
     rates = {name: len(sources) / statistics.median(runs) for name, runs in seconds.items() if runs}
     print(f"{langs[0]} to {langs[1]}, {len(sources)} sentences")

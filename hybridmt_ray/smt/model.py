@@ -9,7 +9,6 @@ import numpy as np
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.smt.arrays import Array, load_arrays
 from hybridmt_ray.smt.features import NAMES
-from hybridmt_ray.smt.language_model import CONTEXT, mark_followers
 from hybridmt_ray.smt.options import Limits
 from hybridmt_ray.smt.preordering import Preorderer
 from hybridmt_ray.smt.tables import Lexicon, Tables
@@ -61,18 +60,6 @@ def save_weights(
     (direction / "model.json").write_text(json.dumps(stored, indent=2), encoding="utf-8")
 
 
-def _with_followers(tables: Tables) -> Tables:
-    """Open models trained before contexts had ``followers``."""
-    for name in ("word_model", "class_model"):
-        model = getattr(tables, name)
-        if model.contexts.dtype != CONTEXT:
-            contexts = np.zeros(len(model.contexts), CONTEXT)
-            contexts[["backoff", "shorter"]] = model.contexts
-            mark_followers(model.ngrams, contexts)
-            tables = tables._replace(**{name: model._replace(contexts=contexts)})
-    return tables
-
-
 def load_model(folder: Path, source_lang: str, target_lang: str) -> Model:
     """Open a direction. Its arrays are mapped, not read."""
     direction = direction_folder(folder, source_lang, target_lang)
@@ -84,7 +71,7 @@ def load_model(folder: Path, source_lang: str, target_lang: str) -> Model:
             Vocabulary.load(vocabulary_path(folder, source_lang)),
             Vocabulary.load(vocabulary_path(folder, target_lang)),
             load_arrays(direction, "preorderer", Preorderer),
-            _with_followers(load_arrays(direction, "", Tables)),
+            load_arrays(direction, "", Tables),
             load_arrays(direction, "lexicon", Lexicon),
             np.array([stored["weights"].get(name, 0) for name in NAMES], np.float32),
             stored["phrase_length"],

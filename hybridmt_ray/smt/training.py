@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.smt.alignment import Links, align, alignable
@@ -40,6 +41,8 @@ log = logging.getLogger(__name__)
 CLASS_ORDER = 5
 PRUNING_TOKENS = 3_000_000
 """With more text than this, language models leave out the 4-grams and up that were seen once."""
+LEAST_BYTES_PER_TOKEN = 50
+"""About half of what estimating a language model takes on ordinary text."""
 
 
 class Language(NamedTuple):
@@ -127,6 +130,12 @@ def _model_languages(
 def train_language_models(text: EncodedText, settings: SmtSettings, direction: Path) -> Array:
     """Write the word model and the class model, and give the classes."""
     vocabulary, sentences = text.vocabulary, text.sentences
+    most = psutil.virtual_memory().total // LEAST_BYTES_PER_TOKEN
+    if len(sentences.words) > most:
+        raise UserError(
+            f"The {vocabulary.lang} text has {len(sentences.words):,} tokens, and this machine's "
+            f"memory holds a language model of about {most // 2:,}. Give less monolingual text."
+        )
     shapes = np.array(
         [shape_of(vocabulary.spellings[word]) for word in vocabulary.folded], np.int32
     )

@@ -5,7 +5,7 @@ import pytest
 
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.scoring.corpus import corpus_bleu
-from hybridmt_ray.smt import alignment, phrase_table
+from hybridmt_ray.smt import alignment, phrase_table, training
 from hybridmt_ray.smt.engine import SmtEngine
 from hybridmt_ray.smt.settings import SmtSettings
 from hybridmt_ray.smt.training import train_smt
@@ -93,7 +93,10 @@ def test_tuning_repairs_bad_weights(forward, smt_pairs):
     assert tune(model, smt_pairs["test"], 3)[1] > tune(model, smt_pairs["test"], 0)[1] + 2
 
 
-def test_mistakes_are_named(tmp_path):
+def test_mistakes_are_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "LEAST_BYTES_PER_TOKEN", 2**60)
+    with pytest.raises(UserError, match="less monolingual text"):
+        train_smt([("a", "b")], [], LANGS, tmp_path)
     with pytest.raises(UserError, match="one sentence a row"):
         train_smt([("a", "")], [], LANGS, tmp_path)
     with pytest.raises(UserError, match=r"smt\.distortion_limit"):
