@@ -4,14 +4,13 @@ import re
 from typing import NamedTuple
 
 from hybridmt_ray.text.languages import Language
-from hybridmt_ray.text.number_words import MONTHS, kanji_value
+from hybridmt_ray.text.number_words import MONTHS, VIETNAMESE_MONTHS, kanji_value
 
 _YEAR_BEFORE_ERA = {"明治": 1867, "大正": 1911, "昭和": 1925, "平成": 1988, "令和": 2018}
 _MONTH_NAMES = {code: names.split() for code, names in MONTHS.items()}
-_VIETNAMESE_MONTHS = "một,hai,ba,tư,năm,sáu,bảy,tám,chín,mười,mười một,mười hai"
 _MONTH_NUMBERS = {
     name.lower(): number
-    for names in (*_MONTH_NAMES.values(), _VIETNAMESE_MONTHS.split(","))
+    for names in (*_MONTH_NAMES.values(), VIETNAMESE_MONTHS)
     for number, name in enumerate(names, 1)
 } | {"giêng": 1, "bốn": 4}
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hybridmt_ray.text.languages import Language
-from hybridmt_ray.text.locate import locate, runs_together, wanted_targets
+from hybridmt_ray.text.locate import locate, runs_together, wanted_targets, with_month_name
 from hybridmt_ray.text.segment import Segment
 
 _NEVER_NAMES = frozenset(
@@ -112,7 +112,7 @@ class Layout(NamedTuple):
 
 def _is_recased(found: str, term: str) -> bool:
     """A term in lower case takes the case the engine gave it. One with capitals keeps its own."""
-    return term.islower() and found.lower() == term
+    return term.islower() and found.lower() in (term, with_month_name(term))
 
 
 def _close_up(text: str, left: str, right: str) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hybridmt_ray.text.languages import UNSPACED_LETTER
+from hybridmt_ray.text.number_words import VIETNAMESE_MONTHS
 from hybridmt_ray.text.segment import Constraint
 
 # What is found is blotted out. A number gets a blot of its own, so a scale after it shows.
@@ -15,6 +16,8 @@ BLOT, NUMBER_BLOT = "\x00", "\x01"
 
 _WITH_UNIT = re.compile(r"([-−]?[\d.,]*\d)( ?)([%°].*|[A-Za-z]{2}.*|(?<= )[A-Za-z])")
 _ORDINAL_ENDING = re.compile(r"(?:st|nd|rd|th|er|ème)\b")
+# At the end of a date, năm and mười could be the start of the year or of another month.
+_MONTH_NUMBER = re.compile(r"(?<=tháng )(?!(?:5|10)$)(?:1[0-2]|[1-9])\b")
 _INFLECTION = re.compile(r"(?:e?[sn]?|er|em|x)\b")
 
 
@@ -32,9 +35,7 @@ def wanted_targets(constraints: Sequence[Constraint]) -> list[Wanted]:
     for number, (_, _, target, is_term) in enumerate(constraints):
         spellings: tuple[str, ...] = (target,)
         if is_term:
-            spellings = (lower_in_place(target),)
-            if " " in target and UNSPACED_LETTER.search(target):
-                spellings += (spellings[0].replace(" ", ""),)
+            spellings = _term_spellings(target)
         elif not target.isdigit() and (unit := _WITH_UNIT.fullmatch(target)):
             spellings = (target, unit[1] + ("" if unit[2] else " ") + unit[3])
         elif target[0] in "([" and " " in target:
@@ -43,6 +44,20 @@ def wanted_targets(constraints: Sequence[Constraint]) -> list[Wanted]:
     if len(wanted) > 1:
         wanted.sort(key=lambda item: -len(item.spellings[0]))
     return wanted
+
+
+def _term_spellings(target: str) -> tuple[str, ...]:
+    lowered = lower_in_place(target)
+    if " " in target and UNSPACED_LETTER.search(target):
+        return lowered, lowered.replace(" ", "")
+    if "tháng " in lowered:
+        return lowered, with_month_name(lowered)
+    return (lowered,)
+
+
+def with_month_name(date: str) -> str:
+    """The other way to write a Vietnamese date, which an engine may prefer."""
+    return _MONTH_NUMBER.sub(lambda month: VIETNAMESE_MONTHS[int(month[0]) - 1], date)
 
 
 def lower_in_place(text: str) -> str:

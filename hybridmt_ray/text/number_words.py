@@ -13,6 +13,8 @@ MONTHS = {
     "fr": "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
 }
 
+VIETNAMESE_MONTHS = "một,hai,ba,tư,năm,sáu,bảy,tám,chín,mười,mười một,mười hai".split(",")  # noqa: SIM905
+
 # Each word is followed by its value. These combine: "twenty-one", "hai mươi lăm", "三万五千".
 _CARDINALS = {
     "en": """zero 0 one 1 two 2 three 3 four 4 five 5 six 6 seven 7 eight 8 nine 9 ten 10 eleven 11

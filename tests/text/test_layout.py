@@ -124,6 +124,7 @@ def test_a_span_that_an_unchecked_translation_lacks_is_still_delivered():
         ("en", "de", "<b>Save</b> it", ["Speichern.", "A1 es."], "<b>Speichern</b> es."),
         ("ja", "en", "軸1、2、3、4を", ["Shafts 20"], "Shafts 1, 2, 3, 4"),
         ("en", "de", "12 . . . . shaft", ["Welle"], "12 . . . . Welle"),
+        ("ja", "vi", "軸は12月8日", ["Trục ngày 8 tháng Mười Hai"], "Trục ngày 8 tháng Mười Hai"),
         ("en", "ja", "a 5 mm gap", ["5mmの隙間"], "5 mmの隙間"),
         ("ja", "en", "軸を" * 40 + "、" + "軸は" * 40, ["One.", "The two."], "One, the two."),
         ("ja", "en", "軸を" * 40 + "、" + "軸は" * 40, ["One,", ", two."], "One, two."),

@@ -101,3 +101,9 @@ def test_the_safest_candidate_is_the_earliest_of_the_least_faulty():
     verifier, segment = case("en-de", "arms [12] and [14] turn")
     texts = ["", "die Arme drehen", "die Arme 12 drehen", "die Arme 14 drehen"]
     assert verifier.safest(segment, texts)[0] == 2
+
+
+def test_a_month_may_be_a_name_but_not_another_month():
+    verifier, segment = case("ja-vi", "[10月8日=ngày 8 tháng 10]と[2月1日=ngày 1 tháng 2]に来る")
+    assert verifier.flags(segment, "đến ngày 8 tháng 10 và ngày 1 tháng Hai") == ()
+    assert "missing_span" in verifier.flags(segment, "đến ngày 8 tháng Mười Hai và ngày 1 tháng 2")
