@@ -124,8 +124,9 @@ class Trials:
                 self.await_parts(driver, output, finished_parts(output) + more)
                 time.sleep(self.random.uniform(0, BATCH_PAUSE))
             parts, fresh = finished_parts(output), fault not in SURVIVED
+            over = driver.poll() is not None or (parts == FILES and not fresh)
             with ExitStack() as repairs:
-                if driver.poll() is not None or not self.strike(fault, driver, repairs):
+                if over or not self.strike(fault, driver, repairs):
                     break
                 ending = f", exit {driver.wait(timeout=900)}" if fresh else ""
             struck.append(fault)
