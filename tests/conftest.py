@@ -1,5 +1,7 @@
 """One real Ray and one small trained system, shared by every test that needs them."""
 
+from pathlib import Path
+
 import pytest
 
 from hybridmt_ray.demo.grammar import generate
@@ -26,6 +28,12 @@ def tiny_corpus(tmp_path_factory):
             (folder / f"{name}.{lang}").write_text(lines, encoding="utf-8")
         pairs = pairs[size:]
     return folder
+
+
+@pytest.fixture(scope="session")
+def stored_system():
+    """A committed system with both engines, which `train` made from 800 synthetic pairs."""
+    return Path(__file__).parent / "stored" / "format-1"
 
 
 @pytest.fixture(scope="session")

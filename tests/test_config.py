@@ -25,7 +25,9 @@ def test_options_win_over_a_file_saved_on_windows(tmp_path):
 
 def test_norwegian_is_a_language_and_not_false(tmp_path):
     path = tmp_path / "settings.yaml"
-    path.write_text("source_lang: no\ntarget_lang: en\nmonolingual:\n  no: news.txt\nsmt:\n  preorder: no")
+    path.write_text(
+        "source_lang: no\ntarget_lang: en\nmonolingual:\n  no: news.txt\nsmt:\n  preorder: no"
+    )
     settings = load_settings(path, {})
     assert (settings.source_lang, settings.monolingual) == ("no", {"no": "news.txt"})
     assert settings.smt.preorder is False

@@ -15,8 +15,11 @@ from hybridmt_ray import storage
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.manifest import FILE_NAME
 from hybridmt_ray.pipelines.claim import Check, claim
+from hybridmt_ray.pipelines.stopped import RunStopped
 
 logger = logging.getLogger(__name__)
+
+STAGES = ("nmt", "smt", "examples")
 
 
 @dataclass(frozen=True)
@@ -97,8 +100,19 @@ def open_draft(output: str) -> Iterator[Draft]:
         else:
             folder = Path(home, "system")
             folder.mkdir(exist_ok=True)
-        yield Draft(output, home, folder, check)
+        try:
+            yield Draft(output, home, folder, check)
+        except UserError as error:
+            if not isinstance(error, RunStopped) and not _holds_work(home):
+                stack.close()
+                storage.remove(home)
+            raise
     storage.remove(home)
+
+
+def _holds_work(home: str) -> bool:
+    names = (*(f"{stage}.json" for stage in STAGES), "checkpoints")
+    return any(storage.exists(storage.join(home, name)) for name in names)
 
 
 def _home(output: str) -> str:

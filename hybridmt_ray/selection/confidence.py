@@ -7,11 +7,26 @@ from hybridmt_ray.selection.table import Column, Rows, Table
 
 PENALTY = 4.0
 NEWTON_STEPS = 12
+STRANGEST_SHARE = 0.02
 
 
 def estimate(model: Linear, table: Table, rows: Rows) -> Column:
     """The expected chrF of the candidates in ``rows``, from 0 to 1."""
     return _squash(model(table)[rows])
+
+
+def least_familiar(table: Table, rows: Rows) -> float:
+    """The familiarity that nearly all of dev reaches."""
+    return float(np.quantile(_familiarity(table, rows), STRANGEST_SHARE))
+
+
+def discount(table: Table, rows: Rows, least: float) -> Column:
+    """From 1 down to 0 for text stranger than dev, where the regression may point anywhere."""
+    return np.minimum((_familiarity(table, rows) + 1e-9) / (least + 1e-9), 1)
+
+
+def _familiarity(table: Table, rows: Rows) -> Column:
+    return table.matrix(["examples.known_words", "examples.known_pairs"])[rows].mean(axis=1)
 
 
 def fit(table: Table, rows: Rows, chrf: Column) -> Linear:

@@ -36,6 +36,7 @@ class Choose(ABC):
         picks = self._pick(slates, table)
         rows = _rows(slates, picks)
         estimates = confidence.estimate(Linear(*self.fitted["confidence"]), table, rows)
+        estimates *= confidence.discount(table, rows, self.fitted.get("least_familiar", 0))
         asked = self.toolkit.options.candidates
         reasons = self._explain(slates, table, rows) if asked else [""] * len(slates)
         for slate, *choice in zip(slates, picks, estimates.tolist(), reasons, strict=True):
@@ -45,10 +46,12 @@ class Choose(ABC):
         """Learn the parameters from a dev batch, leaving its segments undecided."""
         table = self._tabulate(batch.slates)
         fitted, picks = self._learn(batch.slates, table, judge)
+        rows = _rows(batch.slates, picks)
         return {
             **fitted,
             "dev_bleu": judge.bleu(picks),
-            "confidence": confidence.fit(table, _rows(batch.slates, picks), judge.chrf(picks)),
+            "confidence": confidence.fit(table, rows, judge.chrf(picks)),
+            "least_familiar": confidence.least_familiar(table, rows),
         }
 
     def decide(self, slate: Slate, entry: Entry, estimate: float = 0, reason: str = "") -> None:
