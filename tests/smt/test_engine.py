@@ -8,6 +8,7 @@ from hybridmt_ray.errors import UserError
 from hybridmt_ray.scoring.corpus import corpus_bleu
 from hybridmt_ray.smt.engine import SmtEngine
 from hybridmt_ray.smt.training import train_smt
+from hybridmt_ray.text.casing import capitalise
 from hybridmt_ray.text.segment import Constraint, Segment
 
 
@@ -54,10 +55,9 @@ def test_any_constraint_is_written_once_and_verbatim(forward, backward, smt_pair
             )
         )
         for candidate in engine.translate([Segment(pair[side], constraints)], 5, strict=strict)[0]:
-            assert [
-                candidate.text.replace("A b", "a b").count(constraint.target)
-                for constraint in constraints
-            ] == [1] * 3
+            for *_, target, is_term in constraints:
+                forms = {target, capitalise(target)} if is_term else {target}
+                assert sum(map(candidate.text.count, forms)) == 1
 
 
 def test_protecting_numbers_changes_nothing_where_they_were_right(forward, smt_pairs):
