@@ -14,6 +14,7 @@ import shlex
 import statistics
 import subprocess
 import time
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -33,7 +34,9 @@ def peer_seconds(command: str, text: bytes) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def our_run(folder: str, sources: list[str], preset: str, reverse: bool) -> tuple[float, list[str]]:
+def our_run(
+    folder: str, sources: Sequence[str], preset: str, reverse: bool
+) -> tuple[float, list[str]]:
     """The CPU time of translating with a loaded system, and the translations."""
     system = System.load(folder)
     options = {"engine": "smt", "preset": preset, "reverse": reverse}

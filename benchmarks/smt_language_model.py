@@ -34,8 +34,8 @@ def main() -> None:
         count = np.count_nonzero(ngrams.adjusted) + 2 * (order == 1)
         print(order, count, *(f"{value:.6g}" for value in discounts_of(ngrams.adjusted)[1:]))
     total = log_probabilities(estimate(train, tokens, arguments.order), test).sum(dtype=float)
-    count, unknown = len(test.words) + len(unseen), np.count_nonzero(test.words == UNKNOWN)
-    print(f"Perplexity {np.exp(-total / count):.3f} over {count} tokens, {unknown} unknown")
+    scored, unknown = len(test.words) + len(unseen), np.count_nonzero(test.words == UNKNOWN)
+    print(f"Perplexity {np.exp(-total / scored):.3f} over {scored} tokens, {unknown} unknown")
 
 
 if __name__ == "__main__":

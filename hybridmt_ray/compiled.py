@@ -10,38 +10,43 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.caching import InTreeCacheLocator
 
 _ROOT = Path(__file__).parent.parent
 # Without reference counting, which costs more than the work itself in small functions.
-_BARE = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_BARE: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+# Numba's type stubs leave out its low-level options and its settings.
+_njit: Any = numba.njit
+_config: Any = numba.config
+
+int64: Any = np.int64
+"""Widens an integer inside a kernel, where type checkers should see a plain ``int``."""
 
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile a function."""
-    return _cached(numba.njit(function, nogil=True))
+    return _cached(_njit(function, nogil=True))
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that allocates nothing: its callers pass in every array."""
-    return _cached(numba.njit(function, nogil=True, **_BARE))
+    return _cached(_njit(function, nogil=True, **_BARE))
 
 
 def step(function: Callable[..., Any]) -> Any:
     """Compile a part of a kernel. Python cannot call it."""
-    return numba.njit(function, no_cpython_wrapper=True, **_BARE)
+    return _njit(function, no_cpython_wrapper=True, **_BARE)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """A ``step`` small enough to be copied into each of its callers."""
-    return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_BARE)
+    return _njit(function, no_cpython_wrapper=True, forceinline=True, **_BARE)
 
 
 def vectorised(function: Callable[..., Any]) -> Any:
     """An ``inline`` step whose sums may be added up in any order."""
-    return numba.njit(
-        function, no_cpython_wrapper=True, forceinline=True, fastmath={"reassoc"}, **_BARE
-    )
+    return _njit(function, no_cpython_wrapper=True, forceinline=True, fastmath={"reassoc"}, **_BARE)
 
 
 class ContentLocator(InTreeCacheLocator):
@@ -53,19 +58,19 @@ class ContentLocator(InTreeCacheLocator):
     def __init__(self, function: Callable[..., Any], path: str) -> None:
         super().__init__(function, path)
         home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        folder = numba.config.CACHE_DIR or Path(home, "hybridmt", "numba")
+        folder = _config.CACHE_DIR or Path(home, "hybridmt", "numba")
         self._cache_path = str(Path(folder, _fingerprint(function.__module__)))
 
 
 def _cached(dispatcher: Any) -> Any:
-    chosen = numba.config.CACHE_LOCATOR_CLASSES
-    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{ContentLocator.__name__}"
+    chosen = _config.CACHE_LOCATOR_CLASSES
+    _config.CACHE_LOCATOR_CLASSES = f"{__name__}.{ContentLocator.__name__}"
     try:
         dispatcher.enable_caching()
     except RuntimeError:
         _warn_of_no_cache()
     finally:
-        numba.config.CACHE_LOCATOR_CLASSES = chosen
+        _config.CACHE_LOCATOR_CLASSES = chosen
     return dispatcher
 
 

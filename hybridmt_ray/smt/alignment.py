@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hybridmt_ray.compiled import inline, kernel
+from hybridmt_ray.compiled import inline, int64, kernel
 from hybridmt_ray.smt.arrays import Array, Run, Sentences, cut, frozen, pack, plan_shards, select
 from hybridmt_ray.smt.sampler import (
     FERTILITY,
@@ -109,7 +109,7 @@ def _add(links: Links, taken: Links, count: int, source: int, target: int) -> in
 
 @kernel
 def _grow(source: Sentences, target: Sentences, chosen: Links, taken: Links, links: Links) -> int:
-    count = np.int64(0)
+    count = int64(0)
     for sentence in range(len(source.offsets) - 1):
         left, right = source.offsets[sentence], source.offsets[sentence + 1]
         top, bottom = target.offsets[sentence], target.offsets[sentence + 1]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hybridmt_ray.compiled import inline, kernel, step
+from hybridmt_ray.compiled import inline, int64, kernel, step
 from hybridmt_ray.smt.arrays import Array, Sentences, frozen
 from hybridmt_ray.smt.features import NAMES
 from hybridmt_ray.smt.hashing import SEED, bucket, extend
@@ -92,7 +92,7 @@ def _next_path(
     Gives its first suffix or -1, and the new numbers of suffixes in all and in the heap.
     """
     while waiting and count + 2 * length <= len(paths.suffixes):
-        number = np.int64(_pop(paths, waiting))
+        number = int64(_pop(paths, waiting))
         waiting -= 1
         for _ in range(length):
             suffix = paths.suffixes[number]
@@ -146,7 +146,7 @@ def _decode(
         for slot in range(len(seen)):
             seen[slot] = 0
         _set(paths, 0, SEED, search.hypotheses[goal]["score"], goal, -1)
-        count, waiting, paths.heap[0] = np.int64(1), np.int64(1), 0
+        count, waiting, paths.heap[0] = int64(1), int64(1), 0
         for _ in range(wanted):
             number, count, waiting = _next_path(room, search, paths, count, waiting, len(origins))
             if number < 0:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hybridmt_ray.compiled import inline, kernel, step
+from hybridmt_ray.compiled import inline, int64, kernel, step
 from hybridmt_ray.smt.arrays import CODE, NUMBER, Array, frozen
 from hybridmt_ray.smt.features import JUMP_LEFT, JUMP_RIGHT, MONOTONE, SWAP
 from hybridmt_ray.smt.hashing import SEED, extend, span_key
@@ -181,7 +181,7 @@ def _arrange(shard: Shard, links: Any, sentence: int, origins: Array, room: Arra
 
 @kernel
 def _extract(shard: Shard, links: Any, identity: Array, room: Array, found: Array) -> int:
-    count = np.int64(0)
+    count = int64(0)
     offsets = shard.source.sentences.offsets
     for sentence in range(len(offsets) - 1):
         origins = shard.origins[offsets[sentence] : offsets[sentence + 1]]

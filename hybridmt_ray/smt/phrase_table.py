@@ -107,7 +107,7 @@ def _spill(results: Iterator[Array], files: list[Path], words: Array) -> _Totals
     targets = np.fromfile(all_targets, np.uint64)
     targets.sort()
     repeated, counts = np.unique(targets[1:][targets[1:] == targets[:-1]], return_counts=True)
-    overall = _smooth(orientations.sum(axis=1, keepdims=True), np.float32(0.25))
+    overall = _smooth(orientations.sum(axis=1, keepdims=True), np.full(4, 0.25, np.float32))
     last = np.array([2**64 - 1], np.uint64)
     return _Totals(
         np.append(repeated, last), np.append(counts + 1, 1), _smooth(orientations, overall)

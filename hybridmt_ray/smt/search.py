@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hybridmt_ray.compiled import inline, step
+from hybridmt_ray.compiled import inline, int64, step
 from hybridmt_ray.smt.arrays import BEGIN, Array
 from hybridmt_ray.smt.features import (
     CLASS_MODEL,
@@ -147,7 +147,7 @@ def _extend_hypothesis(
     """Queue an edge for each span that may come next."""
     hypothesis = search.hypotheses[number]
     previous, length = room.options[hypothesis["option"]], len(origins)
-    gap, window = np.int64(hypothesis["gap"]), np.int64(hypothesis["window"])
+    gap, window = int64(hypothesis["gap"]), int64(hypothesis["window"])
     reach = min(gap + limits.distortion, length)
     future = hypothesis["rank"] - hypothesis["score"]
     # Going back to the first gap will cost too, so the rank pays for that at once.
@@ -206,7 +206,7 @@ def _take(room: Options, search: Search, edge: Any, new: Any, turn: int) -> None
     new["rank"], new["runner_up"] = edge["future"], 0
     new["previous"], new["option"] = edge["hypothesis"], number
     new["gap"], new["window"] = cover(
-        np.int64(old["gap"]), np.int64(old["window"]), option["start"], option["stop"]
+        int64(old["gap"]), int64(old["window"]), option["start"], option["stop"]
     )
     ask(search.queries[0, turn], old["word_state"], option["first"], option["last"])
     ask(search.queries[1, turn], old["class_state"], option["first"], option["last"])
@@ -228,8 +228,8 @@ def _finish(
     new["guide_state"] = hints["state"]
     modelled = weights[WORD_MODEL] * words["score"] + weights[CLASS_MODEL] * classes["score"]
     new["score"] += modelled + hints["score"]
-    key = extend(option["signature"], np.int64(words["state"]) << 32 | classes["state"])
-    new["key"] = extend(extend(key, np.int64(new["window"]) << 32 | new["gap"]), hints["state"])
+    key = extend(option["signature"], int64(words["state"]) << 32 | classes["state"])
+    new["key"] = extend(extend(key, int64(new["window"]) << 32 | new["gap"]), hints["state"])
     if is_last:
         after = MONOTONE if option["stop"] == new["gap"] else JUMP_RIGHT
         new["score"] += room.orientations[new["option"], 4 + after]
@@ -259,7 +259,7 @@ def _recombine(search: Search, number: int, first_of_stack: int, members: int) -
 
 @inline
 def _level(limits: Limits, best: float, rank: float) -> int:
-    return np.int64(min((best - rank) * np.float32(LEVELS / limits.margin), np.float32(LEVELS)))
+    return int64(min((best - rank) * np.float32(LEVELS / limits.margin), np.float32(LEVELS)))
 
 
 @inline
@@ -306,7 +306,7 @@ def _pop_edges(limits: Limits, room: Options, search: Search, stack: int, first:
     for number in range(search.edge_counts[stack]):
         _queue(search, edges[number], number, _level(limits, best, edges[number]["rank"]))
     search.edge_counts[stack], search.best_ranks[stack] = 0, IMPOSSIBLE
-    taken, level = np.int64(0), 0
+    taken, level = int64(0), 0
     while level < LEVELS and taken < limits.pops:
         number = search.levels[level]
         if number < 0:
@@ -347,7 +347,7 @@ def search_sentence(
         search.slots[slot] = 0
     for stack in range(len(search.edges)):
         search.edge_counts[stack], search.best_ranks[stack] = 0, IMPOSSIBLE
-    first, members, stack, search.members[0] = np.int64(1), np.int64(1), np.int64(0), 0
+    first, members, stack, search.members[0] = int64(1), int64(1), int64(0), 0
     for covered in range(1, len(origins) + 1):
         for number in search.members[:members]:
             prefetch(tables.word_model.contexts, search.hypotheses[number]["word_state"])
@@ -359,7 +359,7 @@ def search_sentence(
         advance_all(tables.class_model, room.words, search.queries[1][:taken], is_last, none)
         if len(guide.ngrams):
             advance_all(guide, room.words, search.queries[2][:taken], is_last, own)
-        members = np.int64(0)
+        members = int64(0)
         for turn in range(taken):
             _finish(weights, room, search, search.hypotheses[first + turn], turn, is_last)
             members = _recombine(search, first + turn, first, members)

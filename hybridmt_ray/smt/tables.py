@@ -10,7 +10,7 @@ from hybridmt_ray.smt.language_model import LanguageModel
 class PhraseTable(NamedTuple):
     """Source phrase ``i`` of the index has the rows from ``rows[i]`` to ``rows[i + 1]``."""
 
-    index: KeyIndex
+    index: KeyIndex  # type: ignore[assignment]
     rows: Array
     starts: Array
     lengths: Array
@@ -23,7 +23,7 @@ class PhraseTable(NamedTuple):
 class Lexicon(NamedTuple):
     """Relative frequencies of links. Target words are in their usual case."""
 
-    index: KeyIndex
+    index: KeyIndex  # type: ignore[assignment]
     probabilities: Array
     """[pair, 2]: of the target word given the source word, and the reverse."""
 

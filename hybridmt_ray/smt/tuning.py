@@ -55,10 +55,10 @@ def _statistics(model: Model, shard: Encoded, references: Sequence[str], decoded
     wanted = []
     for reference in references:
         tokens = model.target.split(reference)
-        words = number(tokens)
-        if words and model.target.capitalises and tokens[0].lower() in model.target.source_ids:
-            words[0] = int(model.target.target_sentences([tokens[:2]]).words[0])
-        wanted.append(words)
+        ids = number(tokens)
+        if ids and model.target.capitalises and tokens[0].lower() in model.target.source_ids:
+            ids[0] = int(model.target.target_sentences([tokens[:2]]).words[0])
+        wanted.append(ids)
     counts, (words, offsets) = np.diff(decoded.firsts), decoded.translations
     bases = np.repeat(np.repeat(copies.offsets[:-1], counts), np.diff(offsets))
     words = words.copy()
