@@ -106,7 +106,6 @@ class S3Server:
         command = ["weed", "server", "-s3", "-s3.config=s3.json", "-dir=.", "-ip=127.0.0.1"]
         command += ["-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"]
         command += ["-master.volumeSizeLimitMB=256", "-volume.max=32"]
-        command += ["-master.electionTimeout=1s", "-master.heartbeatInterval=100ms"]
         command += ["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]
         command += [f"-{name}={port}" for name, port in self.ports.items()]
         with (self.folder / "log").open("ab") as log:

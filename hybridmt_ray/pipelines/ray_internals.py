@@ -20,7 +20,7 @@ from ray._private.node import Node
 UNWANTED_SERVICES = ("start_api_server", "start_monitor", "start_log_monitor")
 
 
-def cores_in_quota() -> int:
+def cores_in_quota() -> float:
     """Ray knows a container's quota, but counts cores that ``taskset`` has taken away."""
     return utils.get_num_cpus()
 

@@ -34,7 +34,8 @@ def test_ray_the_local_path_and_the_library_agree(
     ray_cluster, tiny_system, input, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(pipeline, "SHARD_ROWS", 12)
-    options = {"reference_column": "gold", "device": "cpu"}
+    choices = {"selector": "round-trip", "device": "cpu"}  # A rule that always needs both pools.
+    options = {"reference_column": "gold", **choices}
     pooled = translate(input, tmp_path / "ray", tiny_system, **options)
     monkeypatch.setattr(startup, "wants_ray", lambda: False)
     local = translate(input, tmp_path / "local.parquet", tiny_system, **options)
@@ -45,8 +46,8 @@ def test_ray_the_local_path_and_the_library_agree(
     assert table.to_pylist() == pq.read_table(tmp_path / "local.parquet").to_pylist()
     assert table["id"].to_pylist() == list(range(24))
     system, delivered = System.load(tiny_system), table["translation"].to_pylist()
-    expected = system.translate(SOURCES[:12], device="cpu")
-    assert delivered == expected + system.translate(SOURCES[12:], device="cpu")
+    expected = system.translate(SOURCES[:12], **choices)
+    assert delivered == expected + system.translate(SOURCES[12:], **choices)
     assert pooled.bleu == local.bleu == pytest.approx(corpus_bleu(delivered, REFERENCES, "ja"))
 
 
