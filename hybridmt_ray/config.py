@@ -20,7 +20,7 @@ class _Loader(yaml.SafeLoader):
     """Leaves yes and no for the settings to interpret, since `no` is also Norwegian."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:bool", lambda _, node: node.value)
 
 
 class Settings(BaseModel):

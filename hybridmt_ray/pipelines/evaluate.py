@@ -84,7 +84,8 @@ def _evaluate(
         for name in engines
         if name in system.toolkit(options).opposite.engines
     }
-    bonus, sweep = None, {}
+    bonus = None
+    sweep: dict[float, list[str]] = {}
     rule = replace(options, engine="hybrid", selector="round-trip")
     if can_round_trip(toolkit := system.toolkit(rule, available_cores())):
         bonus, sweep = sweep_bonus(toolkit, sources)

@@ -72,7 +72,8 @@ def _solve(
         bleu, slopes = _smooth_bleu(outcomes.base + chances @ outcomes.changes)
         gains = outcomes.changes @ slopes
         advantages = chances * (gains - table.spread(table.total(chances * gains)))
-        return PENALTY * weights @ weights - bleu, 2 * PENALTY * weights - advantages @ features
+        penalty = PENALTY * float(weights @ weights)
+        return penalty - bleu, 2 * PENALTY * weights - advantages @ features
 
     start = np.zeros(features.shape[1])
     if not len(start):

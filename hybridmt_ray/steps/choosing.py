@@ -39,8 +39,8 @@ class Choose(ABC):
         estimates *= confidence.discount(table, rows, self.fitted.get("least_familiar", 0))
         asked = self.toolkit.options.candidates
         reasons = self._explain(slates, table, rows) if asked else [""] * len(slates)
-        for slate, *choice in zip(slates, picks, estimates.tolist(), reasons, strict=True):
-            self.decide(slate, *choice)
+        for choice in zip(slates, picks, estimates.tolist(), reasons, strict=True):
+            self.decide(*choice)
 
     def fit(self, batch: Batch, judge: Judge) -> dict[str, Any]:
         """Learn the parameters from a dev batch, leaving its segments undecided."""
