@@ -3,7 +3,8 @@
 import logging
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,18 @@ def tuning_sample(dev: Pairs, minutes: float) -> Pairs:
     return spread(dev, int(min(max(100 * minutes, 32), 1000)))
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """A search is many small steps. Threads that spin between them collapse on a busy machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
 def tune_penalties(
     folder: Path, dev: Pairs, langs: tuple[str, str], bert_cache: Path | None = None
 ) -> dict[str, NDArray[np.int64]]:
