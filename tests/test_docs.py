@@ -72,7 +72,7 @@ def test_the_page_on_translating_runs(folder, stored_system):
 def test_every_command_in_the_manual_is_understood():
     verbs = typer.main.get_command(app).commands
     found = [command for page in PAGES for command in commands(page)]
-    assert len(found) > 10
+    assert {verb for verb, *_ in found} >= {"train", "translate", "evaluate"}
     for verb, *arguments in found:
         verbs[verb].make_context(verb, arguments)
 
