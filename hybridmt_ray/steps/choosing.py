@@ -36,7 +36,7 @@ class Choose(ABC):
         picks = self._pick(slates, table)
         rows = _rows(slates, picks)
         estimates = confidence.estimate(Linear(*self.fitted["confidence"]), table, rows)
-        estimates *= confidence.discount(table, rows, self.fitted.get("least_familiar", 0))
+        estimates *= confidence.discount(table, rows, self.fitted["least_familiar"])
         asked = self.toolkit.options.candidates
         reasons = self._explain(slates, table, rows) if asked else [""] * len(slates)
         for choice in zip(slates, picks, estimates.tolist(), reasons, strict=True):
