@@ -217,7 +217,7 @@ def test_the_real_models_know_a_translation_when_they_see_one():
     source = "Trục được giữ bởi hai ổ bi."
     score = Sbert(pin(defaults.vec_trans.sbert), "cpu")
     right, wrong = score([(source, "軸は二つの軸受で保持される。"), (source, "明日は雨が降る。")])
-    assert right > 0.6 > wrong
+    assert right > wrong + 0.3
     reader = Reader(Fusion(pin(defaults.bert), {}), CPU)
     reading = reader.read([[Text("vi", source)], [Text("vi", source * 80)]], torch.float32)
     assert len(reader.bert.pinned.revision) == 40
