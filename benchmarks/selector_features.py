@@ -13,13 +13,13 @@ from hybridmt_ray.corpus.parallel import read_pairs
 from hybridmt_ray.scoring.corpus import bleu_from
 from hybridmt_ray.selection import ranker
 from hybridmt_ray.selection.features import add_agreement, tabulate
+from hybridmt_ray.selection.reasons import GROUPS
 from hybridmt_ray.selection.table import Table
 from hybridmt_ray.steps.batch import Batch
 from hybridmt_ray.steps.engines import RoundTrip
 from hybridmt_ray.steps.judge import Judge
 from hybridmt_ray.steps.recipes import better_engine, recipe
 
-GROUPS = ("length.", "agreement.", "examples.", "smt.score.", "nmt.score.", "nmt.back.")
 ROUND_TRIPS = ("smt.round_trip", "nmt.round_trip")
 
 

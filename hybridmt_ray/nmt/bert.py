@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from torch import Tensor
 
-from hybridmt_ray.errors import UserError
+from hybridmt_ray.errors import UserError, loading
 from hybridmt_ray.nmt.batching import by_length
 from hybridmt_ray.nmt.devices import fast_dtype, padded
 from hybridmt_ray.nmt.quiet import quietly
@@ -29,15 +29,13 @@ _CPU_TOKENS, _GPU_TOKENS = 2048, 32_768
 @contextmanager
 def opening(name: str, setting: str) -> Iterator[None]:
     """Load an encoder without transformers' chatter, and make any failure one message."""
-    try:
-        with quietly(warnings=False):  # About the heads that an encoder does not use.
-            yield
-    except Exception as error:  # Each library underneath has its own kinds for a broken file.
-        reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
-        raise UserError(
-            f"{setting} {name}: cannot load it ({reason}) It must be the folder or hub name of a "
-            "text encoder that needs no custom code, and within reach of every node."
-        ) from error
+    remedy = (
+        "It must be the folder or hub name of a text encoder that needs no custom code, "
+        "and within reach of every node."
+    )
+    # The warnings are about the heads that an encoder does not use.
+    with loading(f"{setting} {name}", remedy), quietly(warnings=False):
+        yield
 
 
 def pin(name: str, setting: str = _SETTING) -> Pinned:

@@ -10,7 +10,7 @@ from typing import Any
 
 import langcodes
 
-from hybridmt_ray.errors import UserError
+from hybridmt_ray.errors import UserError, loading
 from hybridmt_ray.nmt import marian
 from hybridmt_ray.nmt.huggingface import open_model
 from hybridmt_ray.nmt.quiet import quietly
@@ -59,16 +59,13 @@ def import_model(model: str, back_model: str | None, langs: tuple[str, str], fol
 
 
 def _open(name: str, option: str) -> tuple[Any, Any]:
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Recommended: pip install sacremoses")
-            model, tokenizer = open_model(name)
-    except Exception as error:  # Each library underneath has its own kinds for a broken file.
-        reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
-        raise UserError(
-            f"{option} {name}: cannot load it ({reason}) Give the folder or hub name of a "
-            "sequence-to-sequence model that transformers supports without custom code."
-        ) from error
+    remedy = (
+        "Give the folder or hub name of a sequence-to-sequence model that transformers supports "
+        "without custom code."
+    )
+    with loading(f"{option} {name}", remedy), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Recommended: pip install sacremoses")
+        model, tokenizer = open_model(name)
     if not any(SPACE in piece for piece in tokenizer.get_vocab()):
         raise UserError(
             f"{option} {name}: its tokenizer is not of the SentencePiece kind. "

@@ -58,7 +58,6 @@ class Combine(EngineStep):
 
     guide: str
     count: int
-    effort: Preset = "default"
 
     @property
     def name(self) -> str:
@@ -74,7 +73,7 @@ class Combine(EngineStep):
             + list(islice(cycle(translations), HINTS))
             for slate, translations in zip(slates, recalled, strict=True)
         ]
-        engine = cast(GuidedEngine, self.toolkit.engine(self.pool, effort=self.effort))
+        engine = cast(GuidedEngine, self.toolkit.engine(self.pool))
         found = engine.translate(segments, self.count, hints=hints)
         _pool_candidates(self.toolkit, "mixed", slates, found)
 
