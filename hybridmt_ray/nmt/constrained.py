@@ -8,14 +8,17 @@ and near the length limit it may write nothing else, so every sentence finishes.
 The network and the choice of likely tokens run on the device; the rules run here, on text.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from hybridmt_ray.engine import Candidate
 from hybridmt_ray.nmt.decoding import Begin
 from hybridmt_ray.nmt.demands import Move, Speller
+from hybridmt_ray.nmt.kernels import Kernels
 from hybridmt_ray.nmt.search import barring
 from hybridmt_ray.nmt.stored import Direction
 from hybridmt_ray.nmt.vocabulary import Tokens
@@ -28,6 +31,7 @@ _DEAREST_TOKEN = 6.0
 """A demanded token costs at most this much in the final ranking. Every translation has to pay for
 it, and a long one must not win by spreading that cost thinner."""
 _FREE = -1
+_NEVER = float("-inf")
 
 
 class Draft(NamedTuple):
@@ -51,12 +55,22 @@ class Draft(NamedTuple):
     """How many tokens have been written since."""
 
 
-Option = tuple[float, int, int, int, "Move | int"]
-"""Score, tokens owed, the parent's slot, and a demand with its move or _FREE with a token."""
+Option = tuple[float, int, int, "Move | int"]
+"""Score, the parent's slot, and a demand with its move or _FREE with a token."""
+
+
+class Ways(NamedTuple):
+    """How a draft can begin or continue a demand."""
+
+    tokens: Tokens
+    moves: list[tuple[int, Move, int]]
+    """For each of the tokens: the demand, the move, and the tokens owed afterwards."""
 
 
 def _repetition(tokens: tuple[int, ...], free_tokens: int) -> tuple[int, ...]:
     """The repetition that the free tokens end in: three rounds if they are short, else two."""
+    if tokens[-1] not in tokens[-free_tokens:-1]:
+        return ()
     for period in range(1, free_tokens // 2 + 1):
         if tokens[-1] == tokens[-1 - period]:
             span = period * (2 if period < 4 else 1)
@@ -82,51 +96,53 @@ class _Sentence:
         )
         self.drafts = [Draft("", (), 0.0, 0.0, tuple(d.times for d in demands), owed)]
         self.finished: list[Candidate] = []
-        self.moves: list[tuple[int, int, Move]] = []
+        self._ways: dict[tuple[int, int, tuple[int, ...]], Ways] = {}
+        self._endings = set("".join(demand.target[-1] for demand in demands).casefold())
 
-    def list_moves(self) -> None:
-        """Note each draft's ways to begin or continue a demand, as (slot, demand, move)."""
-        self.moves = moves = []
-        for slot, draft in enumerate(self.drafts):
-            if draft.demand != _FREE:
-                onward = self.demands[draft.demand].spelling.moves[draft.offset]
-                moves += [(slot, draft.demand, move) for move in onward]
-                continue
-            for index, left in enumerate(draft.left):
-                if left:
-                    moves += [(slot, index, move) for move in self.demands[index].spelling.moves[0]]
+    def ways(self, draft: Draft) -> Ways:
+        state = draft.demand, draft.offset, draft.left
+        if state not in self._ways:
+            begun = draft.demand != _FREE
+            moves = []
+            for index, demand in enumerate(self.demands):
+                if index == draft.demand if begun else draft.left[index]:
+                    needed = demand.spelling.needed
+                    others = draft.owed - (needed[draft.offset] if demand.required or begun else 0)
+                    onward = demand.spelling.moves[draft.offset]
+                    moves += [(index, move, others + needed[move.offset]) for move in onward]
+            self._ways[state] = Ways([move.token for _, move, _ in moves], moves)
+        return self._ways[state]
 
     def _options(
-        self, gains: list[list[float]], tokens: list[Tokens], move_gains: list[float]
-    ) -> list[Option]:
-        options: list[Option] = []
+        self, gains: list[list[float]], tokens: list[Tokens], move_gains: Iterator[float]
+    ) -> dict[int, list[Option]]:
+        """By the tokens that they leave owed, and with the best last."""
+        options: dict[int, list[Option]] = defaultdict(list)
+        end = self.side.end
         room = self.limit - len(self.drafts[0].tokens) - 2  # After this token and the end token.
         for slot, draft in enumerate(self.drafts):
-            if draft.demand != _FREE:
+            score = draft.score
+            for (index, move, owed), gain in zip(self.ways(draft).moves, move_gains, strict=False):
+                if owed <= room:
+                    options[owed].append((score + gain, slot, index, move))
+            if draft.demand != _FREE or draft.owed > room:
                 continue
             written = bool(draft.text.strip())
             # A draft that the model would end has said everything: it only pays what it owes.
-            if draft.owed > room or (draft.owed and tokens[slot][0] == self.side.end and written):
+            if draft.owed and written and tokens[slot][gains[slot].index(max(gains[slot]))] == end:
                 continue
-            options += [
-                (draft.score + gain, draft.owed, slot, _FREE, token)
+            options[draft.owed] += [
+                (score + gain, slot, _FREE, token)
                 for gain, token in zip(gains[slot], tokens[slot], strict=True)
-                if token != self.side.end or (written and not draft.owed)
+                if gain > _NEVER and (token != end or (written and not draft.owed))
             ]
-        for (slot, index, move), gain in zip(self.moves, move_gains, strict=True):
-            draft, demand = self.drafts[slot], self.demands[index]
-            needed = demand.spelling.needed
-            unpaid = needed[draft.offset] if demand.required or draft.offset else 0
-            owed = draft.owed - unpaid + needed[move.offset]
-            if owed <= room:
-                options.append((draft.score + gain, owed, slot, index, move))
-        return options
+        return {owed: sorted(alike) for owed, alike in options.items() if alike}
 
     def _may_add(self, text: str, added: str, left: tuple[int, ...], after_demand: bool) -> bool:
         """Free text may not run into a demand, nor spell one: only the demand's own moves may."""
         if (after_demand and runs_together(text, added)) or (added[0] == " " == text[-1:]):
             return False
-        return not any(
+        return self._endings.isdisjoint(added.casefold()) or not any(
             demand.is_completed(text, added)
             for demand, times in zip(self.demands, left, strict=True)
             if demand.exact or (times and demand.required)
@@ -174,26 +190,21 @@ class _Sentence:
         self,
         gains: list[list[float]],
         tokens: list[Tokens],
-        move_gains: list[float],
+        move_gains: Iterator[float],
         ends: list[float],
     ) -> list[int]:
         """Replace the drafts by their best continuations. Returns the parent's slot of each."""
         options = self._options(gains, tokens, move_gains)
-        rankings: dict[float, list[Option]] = {}
-        taken: set[tuple[int, int, Move | int]] = set()
         seen: set[tuple[str, int, tuple[int, ...]]] = set()
         drafts: list[Draft] = []
         parents: list[int] = []
         for place in range(self.beam):
             price = _PRICES[place % len(_PRICES)]
-            if price not in rankings:
-                rankings[price] = sorted(options, key=lambda option: option[0] - price * option[1])
-            ranking = rankings[price]
-            while ranking and len(drafts) == place:
-                score, owed, slot, index, step = ranking.pop()
-                if (slot, index, step) in taken:
-                    continue
-                taken.add((slot, index, step))
+            while options and len(drafts) == place:
+                _, owed = max([(each[-1][0] - price * n, n) for n, each in options.items()])
+                score, slot, index, step = options[owed].pop()
+                if not options[owed]:
+                    del options[owed]
                 parent = self.drafts[slot]
                 if isinstance(step, Move):
                     draft = self._write_demand(parent, index, step, score, owed)
@@ -231,6 +242,7 @@ def constrained_search(
     direction: Direction,
     batch: Sequence[tuple[Tokens, Segment]],
     beam: int,
+    kernels: Kernels,
 ) -> list[list[Candidate]]:
     """The finished translations of each (source, segment), best first."""
     side = speller.side
@@ -241,27 +253,29 @@ def constrained_search(
     barred = None
     active = sentences
     while True:
-        scores = decoding.advance(latest).log_softmax(-1)  # [B * K, V]
+        logits = decoding.advance(latest)  # [B * K, V]
         if barred is None:
-            barred = barring(scores, side.unwritable + speller.numeric)
-        cells: list[int] = []
-        pieces = len(barred)
+            barred = barring(logits, side.unwritable + speller.numeric)
+        best, likely = kernels.best_tokens(logits, barred, _FREE_CHOICES)
+        normalisers = logits.gather(1, likely[:, :1])[:, 0].float() - best[:, 0].float()
+        beams: list[int] = []
+        demanded: Tokens = []
         for row, sentence in enumerate(active):
-            sentence.list_moves()
-            first = row * beam
-            cells += [(first + slot) * pieces + move.token for slot, _, move in sentence.moves]
-        move_gains = scores.view(-1)[torch.tensor(cells, dtype=torch.long, device=device)].tolist()
-        ends = scores[:, side.end].tolist()
-        gains, tokens = (part.tolist() for part in scores.add_(barred).topk(_FREE_CHOICES))
+            for place, draft in enumerate(sentence.drafts, row * beam):
+                onward = sentence.ways(draft).tokens
+                beams += [place] * len(onward)
+                demanded += onward
+        cells = torch.from_numpy(np.array([beams, demanded], np.int64)).to(device)
+        move_gains = iter((logits[cells[0], cells[1]] - normalisers[cells[0]]).tolist())
+        ends = (logits[:, side.end] - normalisers).tolist()
+        gains, tokens = best.tolist(), likely.tolist()
 
-        parents, chosen, used = [], [], 0
+        parents, chosen = [], []
         for row, sentence in enumerate(active):
             slots: list[int] = []
             if sentence.drafts:
                 own = slice(row * beam, (row + 1) * beam)
-                own_moves = move_gains[used : used + len(sentence.moves)]
-                used += len(own_moves)
-                slots = sentence.advance(gains[own], tokens[own], own_moves, ends[own])
+                slots = sentence.advance(gains[own], tokens[own], move_gains, ends[own])
             padding = [0] * (beam - len(slots))
             parents.append(slots + padding)
             chosen.append([draft.tokens[-1] for draft in sentence.drafts] + padding)

@@ -82,10 +82,10 @@ class CachedDecoder:
         self._ancestors = self._slots[None, :, None].repeat(len(sources), 1, steps)
 
     def _look(self, layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        filled = (self.step + 1) * self.beam
-        past_keys, past_values = self._cache[layer, :, : len(queries), :, :filled]
-        past_keys[:, :, -self.beam :] = keys
-        past_values[:, :, -self.beam :] = values
+        latest = slice(self.step * self.beam, (self.step + 1) * self.beam)
+        past_keys, past_values = self._cache[layer, :, : len(queries)]
+        past_keys[:, :, latest] = keys
+        past_values[:, :, latest] = values
         ancestors = self._ancestors[:, :, : self.step + 1]
         return self.kernels.attend_to_ancestors(queries, past_keys, past_values, ancestors)
 

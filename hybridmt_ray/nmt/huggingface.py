@@ -140,7 +140,9 @@ class HuggingFaceEngine:
         def search(batch: Sequence[int]) -> list[list[Candidate]]:
             if strict:
                 pairs = [(sources[index], segments[index]) for index in batch]
-                results = constrained_search(self._begin, self.speller, self.direction, pairs, beam)
+                results = constrained_search(
+                    self._begin, self.speller, self.direction, pairs, beam, REFERENCE
+                )
                 return [distinct(candidates, n) for candidates in results]
             chosen = [sources[index] for index in batch]
             found: list[Found] = beam_search(

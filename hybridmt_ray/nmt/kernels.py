@@ -1,6 +1,6 @@
 """The two operations that a search spends its time in, as plain torch.
 
-They are the default everywhere, and the reference for their twins in ``triton_kernels``.
+They are the default on a GPU, and the reference for their twins in Triton and in Numba.
 """
 
 from collections.abc import Callable
@@ -15,12 +15,13 @@ from hybridmt_ray.nmt.transformer import attend, bias_from
 def attend_to_ancestors(queries: Tensor, keys: Tensor, values: Tensor, ancestors: Tensor) -> Tensor:
     """Self-attention of K beams over a cache that is never reordered.
 
-    ``queries`` is [B, H, K, D / H]. ``keys`` and ``values`` are [B, H, steps * K, D / H], and hold
-    what the beam in slot k wrote at step t at t * K + k. ``ancestors`` is [B, K, steps]: the slot
-    that each beam's forebear had at each step.
+    ``queries`` is [B, H, K, D / H]. ``keys`` and ``values`` are [B, H, room, D / H], and hold what
+    the beam in slot k wrote at step t at t * K + k. ``ancestors`` is [B, K, steps]: the slot that
+    each beam's forebear had at each step so far.
     """
     slots = torch.arange(queries.size(2), device=queries.device)
     visible = (ancestors.unsqueeze(-1) == slots).flatten(2)  # [B, K, steps * K]
+    keys, values = (cache[:, :, : visible.size(2)] for cache in (keys, values))
     return attend(queries, keys, values, bias_from(visible, queries.dtype))
 
 

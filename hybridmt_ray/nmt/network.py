@@ -34,7 +34,11 @@ _MOST_GPU_TOKENS = 1 << 17
 
 def chosen_kernels(device: torch.device) -> Kernels:
     """Triton's are opt-in until they have been checked on a real GPU."""
-    if device.type == "cuda" and os.environ.get("HYBRIDMT_TRITON") == "1":
+    if device.type == "cpu":
+        from hybridmt_ray.nmt.numba_kernels import NUMBA
+
+        return NUMBA
+    if os.environ.get("HYBRIDMT_TRITON") == "1":
         from hybridmt_ray.nmt.triton_kernels import TRITON
 
         return TRITON
@@ -118,7 +122,7 @@ class Network:
         def work(batch: Sequence[int]) -> list[list[Candidate]]:
             chosen = [(sources[index], segments[index]) for index in batch]
             begin = self._beginning(direction, (texts[index] for index in batch))
-            return constrained_search(begin, self.speller, direction, chosen, beam)
+            return constrained_search(begin, self.speller, direction, chosen, beam, self.kernels)
 
         return self._search_batches(work, direction, sources, beam)
 

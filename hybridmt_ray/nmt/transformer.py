@@ -37,8 +37,8 @@ def bias_from(visible: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
-    if queries.is_cpu and queries.requires_grad:
-        # torch's fused CPU kernel has a backward pass five to ten times slower in bfloat16.
+    if queries.is_cpu and (queries.requires_grad or queries.dtype == torch.bfloat16):
+        # In bfloat16 torch's fused CPU kernel is three times slower, and backward five to ten.
         scores = torch.add(bias, queries @ keys.contiguous().mT, alpha=queries.size(-1) ** -0.5)
         return scores.softmax(-1) @ values
     return functional.scaled_dot_product_attention(queries, keys, values, bias)
@@ -135,7 +135,7 @@ class CrossAttention(Attention):
 
 
 def _remember(blocks: Sequence[Attention], vectors: Tensor, bias: Tensor) -> Memory:
-    projected = [block.project(vectors) for block in blocks]
+    projected = [[part.contiguous() for part in block.project(vectors)] for block in blocks]
     return Memory([keys for keys, _ in projected], [values for _, values in projected], bias)
 
 

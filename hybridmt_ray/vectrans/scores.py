@@ -1,7 +1,6 @@
 """Each pair's score c, and which pairs are good enough to teach the map."""
 
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 import torch
@@ -13,6 +12,7 @@ from hybridmt_ray.nmt.devices import fast_dtype
 from hybridmt_ray.nmt.settings import FEWEST_SCORED, VecTransSettings
 from hybridmt_ray.nmt.stored import Pinned
 from hybridmt_ray.text.normalize import primary_language
+from hybridmt_ray.vectrans.targets import cosines
 
 _PARAPHRASE_LANGUAGES = (
     "ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv mk mn mr "
@@ -21,6 +21,7 @@ _PARAPHRASE_LANGUAGES = (
 """Those that the paraphrase-multilingual models were distilled on."""
 
 BEST_ALIGNED_SHARE = 1 / 3
+_CPU_BATCH, _GPU_BATCH = 16, 256
 
 
 def lacking(settings: VecTransSettings, langs: tuple[str, str]) -> list[str]:
@@ -49,11 +50,18 @@ class Sbert:
         self.model.to(fast_dtype(torch.device(device)))
 
     def __call__(self, groups: Sequence[Sequence[str]]) -> NDArray[np.float32]:
-        encoded = self.model.encode(list(chain(*groups)), convert_to_tensor=True)
-        vectors = encoded.float().cpu().numpy()
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        parts = np.split(vectors, np.cumsum([len(group) for group in groups])[:-1])
-        return np.array([(part[1:] @ part[0]).mean() for part in parts], np.float32)
+        """One language at a time, since the library sorts its batches by characters."""
+        firsts = self._vectors([group[0] for group in groups])
+        totals = np.zeros(len(groups), np.float32)
+        for place in range(1, max(map(len, groups))):
+            rows = [row for row, group in enumerate(groups) if place < len(group)]
+            totals[rows] += cosines(firsts[rows], self._vectors([groups[r][place] for r in rows]))
+        return totals / np.array([len(group) - 1 for group in groups], np.float32)
+
+    def _vectors(self, texts: list[str]) -> NDArray[np.float32]:
+        size = _CPU_BATCH if self.model.device.type == "cpu" else _GPU_BATCH
+        encoded = self.model.encode(texts, batch_size=size, convert_to_tensor=True)
+        return encoded.float().cpu().numpy()
 
 
 def lexical_scores(pairs: Sequence[tuple[str, str]], langs: tuple[str, str]) -> NDArray[np.float32]:
