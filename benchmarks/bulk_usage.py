@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from contextlib import suppress
-from subprocess import Popen
+from subprocess import Popen, TimeoutExpired
 from typing import NamedTuple
 
 import psutil
@@ -11,7 +11,8 @@ import psutil
 from benchmarks.bulk_servers import family
 
 SAMPLE_SECONDS = 0.25
-SAMPLES_PER_SEARCH = 12
+SEARCH_SHARE = 0.02
+"""Of the time, at most, goes to looking for processes and weighing them."""
 ROLES = {
     "sandbox import serve": "sandboxes",
     "ray::MapWorker": "actors",
@@ -49,12 +50,15 @@ def watch(root: int, command: Popen[bytes], *, memory: bool = False) -> Usage:
                 latest[process.pid] = sum(process.cpu_times()[:2])
 
     sample(processes := family(root))
-    before, started, samples, peak = dict(latest), time.monotonic(), 0, 0
-    while command.poll() is None:
-        time.sleep(SAMPLE_SECONDS)
-        if (samples := samples + 1) % SAMPLES_PER_SEARCH == 0:
+    before, peak = dict(latest), 0
+    started = due = time.monotonic()
+    while command.returncode is None:
+        with suppress(TimeoutExpired):
+            command.wait(SAMPLE_SECONDS)
+        if (now := time.monotonic()) >= due:
+            spent = time.process_time()
             processes, size = look_around()
-            peak = max(peak, size)
+            peak, due = max(peak, size), now + (time.process_time() - spent) / SEARCH_SHARE
         sample(processes)
     assert command.returncode == 0
     used: Counter[str] = Counter()

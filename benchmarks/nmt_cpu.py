@@ -1,17 +1,14 @@
 """NMT on CPUs beside CTranslate2 and transformers, on the same weights, beam 4 and inputs.
 
-    python -m benchmarks.nmt_cpu SYSTEM MARIAN data/test [--rows 50000 --peer-tokens 512]
+    python -m benchmarks.nmt_cpu SYSTEM MARIAN data/test
 
-SYSTEM was trained with ``--nmt-from MARIAN``. Each row of the first table is a process of its own,
+SYSTEM was trained with ``--nmt-from MARIAN``. Each row is a process of its own,
 because CTranslate2 picks its instruction set once. Rates are per CPU second, with tokenizing and
-without loading. ``--rows`` instead times the whole command against the peer's script, on all cores.
+without loading. The peer's workers and threads are compared on the clock.
 """
 
 import argparse
 import os
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -23,7 +20,7 @@ from typing import Any
 
 os.environ["OMP_NUM_THREADS"] = "1"
 
-from benchmarks.nmt_inputs import joined, read_lines
+from benchmarks.nmt_inputs import read_lines
 from benchmarks.nmt_peer import Peer
 from hybridmt_ray.nmt import quantized, stored
 from hybridmt_ray.nmt.engine import NmtEngine
@@ -32,11 +29,14 @@ from hybridmt_ray.text.segment import Segment
 
 Translate = Callable[[list[str]], list[str]]
 PEER_BATCHES = (256, 1024, 2048)
-UNCHECKED = """
-import sys, hybridmt_ray
-hybridmt_ray.translate(*sys.argv[1:3], system=sys.argv[3], engine="nmt", protect=False)
-"""
-WITHOUT = ("nothing", "the shortlist", "sorted batches", "the length limit", "AVX-512")
+WITHOUT = (
+    "nothing",
+    "the shortlist",
+    "sorted batches",
+    "the length limit",
+    "AVX-512",
+    "CTranslate2",
+)
 
 
 def unsorted(lengths: list[int], tokens: int) -> list[list[int]]:
@@ -52,6 +52,7 @@ def ours(folder: Path, without: str) -> Translate:
     engine: Any = NmtEngine.load(folder, direction.source, direction.target, device="cpu")
     if without == "the shortlist":
         engine.model.quantized.listed = set()
+    engine.model.torch_only = without == "CTranslate2"
     if without == "sorted batches":
         quantized.by_length = unsorted
     if without == "the length limit":
@@ -115,25 +116,11 @@ def wall_rate(texts: list[str], tokens: int, *arguments: Any) -> float:
     return len(texts) / (time.monotonic() - start)
 
 
-def whole(name: str, command: list[Any], text: Path) -> None:
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
-    with text.open("rb") as lines:
-        subprocess.run(list(map(str, command)), stdin=lines, stdout=subprocess.DEVNULL, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    print(
-        f"{name}: {time.monotonic() - start:.1f} s, {cpu:.1f} CPU s in waited-for processes",
-        flush=True,
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("system", type=Path)
     parser.add_argument("marian")
     parser.add_argument("test", help="the prefix of line-aligned text")
-    parser.add_argument("--rows", type=int, default=0)
-    parser.add_argument("--peer-tokens", type=int, default=512, help="its best batch size")
     arguments = parser.parse_args()
     folder, marian = arguments.system / "nmt", arguments.marian
     direction = stored.read_directions(folder)[0]
@@ -150,30 +137,18 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         converted = f"{scratch}/converted"
         apart(convert, marian, converted)
-        if not arguments.rows:
-            for tokens in PEER_BATCHES:
-                row(
-                    f"CTranslate2, {tokens} tokens a batch", 2, peer, marian, converted, tag, tokens
-                )
-            for without in WITHOUT:
-                row(f"ours, without {without}", 2, ours, folder, without)
-            row("transformers", 1, generate, marian, tag)
-            return
-        cores, tokens = len(os.sched_getaffinity(0)), arguments.peer_tokens
+        model = marian, converted, tag
+        rates = {
+            tokens: row(f"CTranslate2, {tokens} tokens a batch", 2, peer, *model, tokens)
+            for tokens in PEER_BATCHES
+        }
+        cores, tokens = len(os.sched_getaffinity(0)), max(rates, key=rates.__getitem__)
         for workers, threads in ((cores, 1), (1, cores)):
-            rate = apart(wall_rate, sources, tokens, marian, converted, tag, workers, threads)
+            rate = apart(wall_rate, sources, tokens, *model, workers, threads)
             print(f"CTranslate2, {workers} workers of {threads} threads: {rate:.0f} sentences/s")
-        text = Path(scratch, "input.txt")
-        text.write_text("\n".join(joined(sources, arguments.rows)) + "\n", "utf-8")
-        script = [sys.executable, "-m", "benchmarks.nmt_peer", marian, converted, tag]
-        whole("CTranslate2's script", [*script, tokens, cores], text)
-        del os.environ["OMP_NUM_THREADS"]
-        unchecked = [sys.executable, "-c", UNCHECKED, text, f"{scratch}/raw.txt", arguments.system]
-        whole("hybridmt, with no protection or checks", unchecked, text)
-        command = [sys.executable, "-m", "hybridmt_ray", "translate", text, f"{scratch}/output.txt"]
-        whole(
-            "hybridmt translate", [*command, "--system", arguments.system, "--engine", "nmt"], text
-        )
+        for without in WITHOUT:
+            row(f"ours, without {without}", 2, ours, folder, without)
+        row("transformers", 1, generate, marian, tag)
 
 
 if __name__ == "__main__":

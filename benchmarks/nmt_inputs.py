@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from hybridmt_ray.corpus.sampling import spread
 from hybridmt_ray.text.normalize import normalize
 
 _SENTENCE_END = re.compile(r"[.!?。]\s|。.")
@@ -21,8 +22,7 @@ def read_part(
     """The pairs of train, dev or test in a folder, or an even sample of them."""
     sources, targets = (read_lines(f"{corpus}/{part}", lang) for lang in langs)
     pairs = list(zip(sources, targets, strict=True))
-    count = min(most or len(pairs), len(pairs))
-    return [pairs[number * len(pairs) // count] for number in range(count)]
+    return list(spread(pairs, most or len(pairs)))
 
 
 def joined(sentences: Sequence[str], count: int) -> list[str]:
@@ -33,3 +33,8 @@ def joined(sentences: Sequence[str], count: int) -> list[str]:
         f"{single[first].rstrip('.!?。:')}, {single[second]}"
         for first, second in (divmod(number, len(single)) for number in numbers)
     ]
+
+
+def distinct_rows(sentences: Sequence[str], count: int) -> list[str]:
+    """Joined pairs of the shorter half, and so about as long as the sentences themselves."""
+    return joined(sorted(sentences, key=len)[: len(sentences) // 2], count)

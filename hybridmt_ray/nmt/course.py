@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from hybridmt_ray.corpus.sampling import spread
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.nmt import stored
 from hybridmt_ray.nmt.feeding import ROW_WIDTHS, Lesson
@@ -21,7 +22,6 @@ from hybridmt_ray.nmt.transformer import Transformer
 from hybridmt_ray.nmt.vocabulary import Vocabulary
 from hybridmt_ray.text.subwords import learn_subwords
 
-Item = TypeVar("Item")
 Pairs = Sequence[tuple[str, str]]
 
 
@@ -66,11 +66,6 @@ class Course(NamedTuple):
         if self.weights:
             model.load_state_dict(model.state_dict() | self.weights)
         return model
-
-
-def spread(items: Sequence[Item], most: int) -> Sequence[Item]:
-    """An even sample."""
-    return items if len(items) <= most else [items[n * len(items) // most] for n in range(most)]
 
 
 def lesson_for(direction: Direction, pairs: Pairs, langs: tuple[str, str]) -> Lesson:

@@ -92,7 +92,8 @@ class NmtSettings:
     epochs: float | None = None
     """The most passes over the corpus, if the minutes last that long."""
     patience: int = 4
-    """Stop after this many validations in a row without a better dev BLEU."""
+    """Stop after this many validations in a row without a better dev BLEU, once the corpus has
+    been seen twice."""
     workers: int | None = None
     """Ray Train workers. By default one per GPU, or else up to eight on CPUs."""
     compile: bool = False

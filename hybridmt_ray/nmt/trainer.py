@@ -37,6 +37,7 @@ _OPTIMIZER = "optimizer.safetensors"
 _WARM_UP_UPDATES = 100
 _WARM_UP_SHARE = 0.05
 _DECAY_SHARE = 0.7
+_FEWEST_EPOCHS = 2  # Before this, a dev score that stalls is no sign of overfitting.
 _NOISE_BLEU = 2.0  # Below this, later weights are better whatever the score says.
 
 
@@ -169,7 +170,8 @@ class Trainer:
                 progress.cpu_seconds += spent[1]
                 progress.epochs += spent[2] / self.feed.pairs
             self._validate()
-            progress.finished = self.done >= 1 or progress.stale >= recipe.patience
+            overfits = progress.stale >= recipe.patience and progress.epochs >= _FEWEST_EPOCHS
+            progress.finished = self.done >= 1 or overfits
             yield progress
 
     def _validate(self) -> None:

@@ -1,6 +1,5 @@
-"""Training from start to finish in this process, and the steps it shares with Ray Train's."""
+"""The steps of training that need no Ray: around the courses, and tuning the search afterwards."""
 
-import logging
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -13,17 +12,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from hybridmt_ray.corpus.sampling import spread
 from hybridmt_ray.nmt import stored
-from hybridmt_ray.nmt.adaptation import adapt
-from hybridmt_ray.nmt.course import Course, Pairs, WarmStart, lesson_for, plan_courses, spread
-from hybridmt_ray.nmt.devices import fast_dtype
+from hybridmt_ray.nmt.course import Course, Pairs, lesson_for
 from hybridmt_ray.nmt.network import Network
-from hybridmt_ray.nmt.recipe import Hardware
-from hybridmt_ray.nmt.settings import NmtSettings
-from hybridmt_ray.nmt.trainer import BEST, Progress, Trainer
+from hybridmt_ray.nmt.trainer import BEST, Progress
 from hybridmt_ray.nmt.validation import tuned
-
-logger = logging.getLogger(__name__)
 
 Teach = Callable[[Course, Path], None]
 """Trains a course to its end, and leaves its last checkpoint in the given empty folder."""
@@ -88,30 +82,3 @@ def tune_penalties(
         directions.append(best)
     stored.write_directions(folder, directions)
     return counts
-
-
-def train_here(
-    train: Pairs,
-    dev: Pairs,
-    langs: tuple[str, str],
-    folder: Path,
-    settings: NmtSettings,
-    minutes: float,
-) -> dict[str, Any]:
-    """Train both directions, or fine-tune what ``folder`` holds, without Ray or resuming."""
-    device = _own_device()
-    bfloat16 = fast_dtype(device, training=True) == torch.bfloat16
-    hardware = Hardware(1, device.type == "cuda", torch.get_num_threads(), bfloat16)
-
-    def teach(course: Course, checkpoint: Path) -> None:
-        trainer = Trainer(course, device)
-        for progress in trainer.run():
-            logger.info("%s", describe(course, progress))
-        trainer.save(checkpoint)
-
-    imported = WarmStart(folder) if (folder / stored.DIRECTIONS).exists() else None
-    courses = plan_courses(train, dev, langs, settings, minutes, hardware, imported)
-    summary = train_courses(courses, teach, folder)
-    tune_penalties(folder, tuning_sample(dev, minutes), langs)
-    adapt(folder, train, langs)
-    return summary

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import pickle
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
@@ -21,6 +20,7 @@ from hybridmt_ray.nmt.devices import fast_dtype
 from hybridmt_ray.nmt.recipe import Hardware
 from hybridmt_ray.pipelines.pool_sizes import cluster_capacity
 from hybridmt_ray.pipelines.startup import is_local, train_worker_environment
+from hybridmt_ray.pipelines.tasks import block_of, items_of, quiet_dataset
 
 logger = logging.getLogger(__name__)
 
@@ -153,21 +153,17 @@ class _ShardWorker:
         """A user's mistake comes back as text: raised, it would reach them inside a traceback."""
         try:
             self.work = self.work or self.opener("cuda" if torch.cuda.is_available() else "cpu")
-            for value in block["shard"]:
-                file, shard = pickle.loads(value.as_buffer())
+            for file, shard in items_of(block):
                 storage.write_bytes(file, safetensors.numpy.save(self.work(shard)))
         except UserError as error:
-            return pa.table({"mistake": [str(error)]})
-        return pa.table({"mistake": [""]})
+            return block_of([str(error)])
+        return block_of([""])
 
 
 def _run_pool(opener: Opener, shards: dict[str, Any], hardware: Hardware) -> None:
     import ray.data
 
-    blocks = [pa.table({"shard": [pickle.dumps(shard)]}) for shard in shards.items()]
-    dataset = ray.data.from_blocks(blocks)
-    dataset.context.enable_progress_bars = dataset.context.print_on_execution_start = False
-    dataset.context.enable_operator_progress_bars = False
+    dataset = quiet_dataset(shards.items())
     affordable = int(ray.cluster_resources().get("memory", 0) / _ENCODER_BYTES)
     actors = max(1, min(hardware.workers, len(shards), affordable))
     done = dataset.map_batches(
@@ -181,5 +177,5 @@ def _run_pool(opener: Opener, shards: dict[str, Any], hardware: Hardware) -> Non
         runtime_env={"env_vars": _WORKER_ENVIRONMENT},
     )
     for block in done.iter_batches(batch_size=None, batch_format="pyarrow"):
-        if mistake := max(block["mistake"].to_pylist()):
+        if mistake := max(items_of(block)):
             raise UserError(mistake)

@@ -10,11 +10,15 @@ from typing import NamedTuple
 import yaml
 
 from hybridmt_ray.errors import UserError
+from hybridmt_ray.nmt.stored import BERT
 from hybridmt_ray.pipelines.runner import Span
+from hybridmt_ray.system import System
 
 LAUNCHER_CONFIG = "~/ray_bootstrap_config.yaml"
 ACTOR_BYTES = 700 * 2**20
-"""An actor with its sandbox and a small model. Only bounds the sharing of cores."""
+"""An actor with its sandbox, but without NMT's weights. Only bounds the sharing of cores."""
+BERT_BYTES = 1200 * 2**20
+"""What mBERT and its library add. A system names its BERT, and does not hold it."""
 
 ROOMY_CORES_PER_POOL = 4
 
@@ -65,6 +69,12 @@ def _ceiling(kind: str) -> int:
     )
 
 
+def nmt_memory(system: System) -> int:
+    """Bytes for an NMT actor's models: the stored weights twice, as they are while loading."""
+    sizes = {name: size for name, (size, _) in system.manifest.files.items() if name[:4] == "nmt/"}
+    return 2 * sum(sizes.values()) + BERT_BYTES * any(name.endswith(BERT) for name in sizes)
+
+
 def group_steps(pools: Sequence[str | None], *, gpu: bool) -> list[tuple[str | None, Span]]:
     """Join neighbouring steps of one pool. Steps of no pool join a neighbour on the CPU."""
     owners = list(pools)
@@ -83,7 +93,11 @@ def group_steps(pools: Sequence[str | None], *, gpu: bool) -> list[tuple[str | N
 
 
 def plan_pools(
-    step_pools: Sequence[str | None], capacity: Capacity, device: str, shards: int
+    step_pools: Sequence[str | None],
+    capacity: Capacity,
+    device: str,
+    shards: int,
+    nmt_bytes: int = 0,
 ) -> list[Pool]:
     """Size the pools so that one actor of each always fits, and any one can fill the machine.
 
@@ -99,6 +113,8 @@ def plan_pools(
     cores = capacity.most_cpus or shards
     growing = cores > capacity.cpus
     whole_cores = growing and capacity.most_cpus >= ROOMY_CORES_PER_POOL * cpu_pools
+    neural_pools = 0 if gpu else sum(engine == "nmt" for engine, _ in groups)
+    affordable = int(capacity.memory / max(ACTOR_BYTES * cpu_pools + nmt_bytes * neural_pools, 1))
     pools = []
     for engine, span in groups:
         if gpu and engine == "nmt":
@@ -108,8 +124,7 @@ def plan_pools(
             continue
         most = min(shards, cores)
         if not growing:
-            affordable = int(capacity.memory / ACTOR_BYTES / cpu_pools)
-            most = _between(max(affordable, math.ceil(cores / cpu_pools)), most)
+            most = _between(affordable, most) if capacity.memory else most
         initial = _between(max(capacity.cpus // cpu_pools, min(capacity.cpus, 2)), most)
         pools.append(Pool(engine, span, 1 if whole_cores else _share(cpu_pools), 0, initial, most))
     return pools

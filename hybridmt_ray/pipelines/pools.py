@@ -5,7 +5,6 @@ writers would merge shards, shuffle them, double them on a retry and compete for
 """
 
 import logging
-import pickle
 from collections.abc import Generator, Sequence
 
 import pyarrow as pa
@@ -18,10 +17,12 @@ from hybridmt_ray.errors import UserError
 from hybridmt_ray.pipelines import startup
 from hybridmt_ray.pipelines.job import Job
 from hybridmt_ray.pipelines.parts import Tally
-from hybridmt_ray.pipelines.pool_sizes import Pool, cluster_capacity, plan_pools
+from hybridmt_ray.pipelines.pool_sizes import Pool, cluster_capacity, nmt_memory, plan_pools
 from hybridmt_ray.pipelines.runner import Span
 from hybridmt_ray.pipelines.stage import Parcel, Stage
 from hybridmt_ray.pipelines.stopped import RunStopped
+from hybridmt_ray.pipelines.tasks import block_of, items_of, quiet_dataset
+from hybridmt_ray.system import System
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class StageActor:
         self.stage = Stage(job, span)
 
     def __call__(self, block: pa.Table) -> pa.Table:
-        return _block([self.stage(parcel) for parcel in _parcels(block)])
+        return block_of(map(self.stage, items_of(block)))
 
 
 def size_pools(job: Job, step_pools: Sequence[str | None], shards: int) -> list[Pool]:
@@ -44,7 +45,8 @@ def size_pools(job: Job, step_pools: Sequence[str | None], shards: int) -> list[
     needs_gpu = job.options.device == "gpu" and "nmt" in step_pools
     if needs_gpu and startup.is_local() and not capacity.gpus:
         raise UserError("Ray finds no GPU on this machine. Use --device cpu or --device auto.")
-    pools = plan_pools(step_pools, capacity, job.options.device, shards)
+    nmt_bytes = nmt_memory(System.load(job.system)) if "nmt" in step_pools else 0
+    pools = plan_pools(step_pools, capacity, job.options.device, shards, nmt_bytes)
     lacking = ["CPUs"] * (not capacity.cpus)
     lacking += ["GPUs"] * (not capacity.gpus and any(pool.gpus for pool in pools))
     if lacking:
@@ -56,7 +58,7 @@ def run_on_pools(
     job: Job, parcels: Sequence[Parcel], pools: Sequence[Pool]
 ) -> Generator[Parcel, None, None]:
     """Yield parcels as they finish, in any order."""
-    dataset = ray.data.from_blocks([_block([parcel]) for parcel in parcels])
+    dataset = quiet_dataset(parcels)
     _configure(dataset.context, sum(pool.most for pool in pools), len(parcels))
     for number, pool in enumerate(pools, 1):
         logger.debug("Pool %d: %s", number, pool)
@@ -80,7 +82,7 @@ def run_on_pools(
         for block in dataset.iter_batches(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         ):
-            for parcel in _parcels(block):
+            for parcel in items_of(block):
                 metrics.add(parcel)
                 yield parcel
     except ExecutionTimeoutError:
@@ -97,9 +99,6 @@ def run_on_pools(
 
 
 def _configure(context: ray.data.DataContext, actors: int, shards: int) -> None:
-    context.enable_progress_bars = False
-    context.enable_operator_progress_bars = False
-    context.print_on_execution_start = False
     context.max_errored_blocks = 0
     context.execution_no_progress_timeout_s = PATIENCE_HOURS * 3600
     # Shards that wait at an actor keep it busy while the driver is slow to hand out more, but leave
@@ -109,14 +108,6 @@ def _configure(context: ray.data.DataContext, actors: int, shards: int) -> None:
     context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
         object_store_memory=QUEUE_BYTES_PER_ACTOR * actors
     )
-
-
-def _block(parcels: Sequence[Parcel]) -> pa.Table:
-    return pa.table({"parcel": pa.array(map(pickle.dumps, parcels), pa.large_binary())})
-
-
-def _parcels(block: pa.Table) -> list[Parcel]:
-    return [pickle.loads(value.as_buffer()) for value in block["parcel"]]
 
 
 class _Metrics:

@@ -1,16 +1,21 @@
-"""``map`` over Ray tasks."""
+"""Handing work to Ray: ``map`` over tasks, and datasets of one item a block."""
 
+import pickle
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+import pyarrow as pa
 import ray
 
 from hybridmt_ray import storage
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.pipelines.startup import is_local
 from hybridmt_ray.pipelines.stopped import unseen
+
+if TYPE_CHECKING:
+    from ray.data import Dataset
 
 Result = TypeVar("Result")
 
@@ -46,6 +51,25 @@ def ray_map(function: Callable[..., Result], *iterables: Iterable[Any]) -> Itera
         if ray.is_initialized():
             for task in pending:
                 ray.cancel(task)
+
+
+def quiet_dataset(items: Iterable[Any]) -> "Dataset":
+    """One block for each item, and no progress bars. Actors call ``items_of`` and ``block_of``."""
+    import ray.data
+
+    dataset = ray.data.from_blocks([block_of([item]) for item in items])
+    context = dataset.context
+    context.enable_progress_bars = context.enable_operator_progress_bars = False
+    context.print_on_execution_start = False
+    return dataset
+
+
+def block_of(items: Iterable[Any]) -> pa.Table:
+    return pa.table({"item": pa.array(map(pickle.dumps, items), pa.large_binary())})
+
+
+def items_of(block: pa.Table) -> list[Any]:
+    return [pickle.loads(value.as_buffer()) for value in block["item"]]
 
 
 def require_shared(folder: str) -> None:

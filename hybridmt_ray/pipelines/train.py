@@ -12,6 +12,7 @@ from hybridmt_ray import storage
 from hybridmt_ray.config import Settings, load_settings
 from hybridmt_ray.corpus.cleaning import clean
 from hybridmt_ray.corpus.parallel import read_pairs, read_texts
+from hybridmt_ray.corpus.sampling import spread
 from hybridmt_ray.corpus.sources import digest
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.manifest import Direction, Manifest
@@ -29,7 +30,7 @@ from hybridmt_ray.text.unknown import readable_alphabet
 
 logger = logging.getLogger(__name__)
 
-Pairs = list[tuple[str, str]]
+Pairs = Sequence[tuple[str, str]]
 
 
 class Corpus(NamedTuple):
@@ -84,7 +85,7 @@ def _read_corpus(train: str, dev: str, settings: Settings) -> Corpus:
     for lang, path in settings.monolingual.items():
         list(islice(read_texts(path, lang, settings.encoding), 1))
     dev_pairs = read_pairs(dev, source, target, settings.encoding)
-    raw_dev = _sample([pair for pair in dev_pairs if all(map(str.strip, pair))], settings.dev_rows)
+    raw_dev = spread([pair for pair in dev_pairs if all(map(str.strip, pair))], settings.dev_rows)
     dev_kept, _ = clean(normalised(raw_dev))
     kept, counts = clean(normalised(read_pairs(train, source, target, settings.encoding)))
     for path, pairs in ((train, kept), (dev, dev_kept)):
@@ -92,10 +93,6 @@ def _read_corpus(train: str, dev: str, settings: Settings) -> Corpus:
             raise UserError(f"{path} has no usable pair of sentences. Check both languages' text.")
     logger.info("%s", counts)
     return Corpus(kept, dev_kept, raw_dev, counts._asdict(), train)
-
-
-def _sample(pairs: Pairs, most: int) -> Pairs:
-    return pairs if len(pairs) <= most else [pairs[n * len(pairs) // most] for n in range(most)]
 
 
 def _train_engines(draft: Draft, corpus: Corpus, settings: Settings) -> dict[str, Any]:
@@ -113,7 +110,7 @@ def _train_engines(draft: Draft, corpus: Corpus, settings: Settings) -> dict[str
     if "smt" in settings.engines:
         extra = [digest(path, lang) for lang, path in sorted(settings.monolingual.items())]
         run("smt", partial(_build_smt, corpus, settings), settings.smt, extra)
-    examples = _sample(corpus.train, settings.example_pairs)
+    examples = spread(corpus.train, settings.example_pairs)
     run("examples", partial(Examples.write, examples, settings.languages), len(examples))
     return stages
 

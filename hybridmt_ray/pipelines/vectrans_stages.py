@@ -14,9 +14,10 @@ import torch
 from numpy.typing import NDArray
 
 from hybridmt_ray import storage
+from hybridmt_ray.corpus.sampling import spread
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.nmt.bert import pin
-from hybridmt_ray.nmt.course import Pairs, spread
+from hybridmt_ray.nmt.course import Pairs
 from hybridmt_ray.nmt.recipe import Hardware
 from hybridmt_ray.nmt.settings import NmtSettings, VecTransSettings
 from hybridmt_ray.nmt.stored import Pinned

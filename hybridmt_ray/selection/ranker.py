@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hybridmt_ray.scoring.corpus import BLEU_ORDER
+from hybridmt_ray.scoring.smooth import log_bleu
 from hybridmt_ray.selection.linear import Linear
 from hybridmt_ray.selection.table import Column, Rows, Table
 
@@ -21,7 +21,6 @@ ITERATIONS = 60
 IGNORED = ("list.", "checks.")
 """Ranks and scores within the engines' lists serve confidence. In the ranker they overfit."""
 _FLAGGED = -30.0
-_BREVITY_SHARPNESS = 200.0
 
 
 class Outcomes(NamedTuple):
@@ -69,8 +68,9 @@ def _solve(
 
     def loss(weights: Column) -> tuple[float, Column]:
         chances = table.softmax(features @ weights + handicap)
-        bleu, slopes = _smooth_bleu(outcomes.base + chances @ outcomes.changes)
-        gains = outcomes.changes @ slopes
+        value, slopes = log_bleu(np.maximum(outcomes.base + chances @ outcomes.changes, 0) + 0.5)
+        bleu = 100 * float(np.exp(value))
+        gains = outcomes.changes @ (bleu * slopes)
         advantages = chances * (gains - table.spread(table.total(chances * gains)))
         penalty = PENALTY * float(weights @ weights)
         return penalty - bleu, 2 * PENALTY * weights - advantages @ features
@@ -79,16 +79,3 @@ def _solve(
     if not len(start):
         return start
     return minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}).x
-
-
-def _smooth_bleu(statistics: Column) -> tuple[float, Column]:
-    """BLEU with the corner of its brevity penalty rounded off, and its gradient."""
-    counts = np.maximum(statistics, 0) + 0.5
-    length, reference = counts[:2]
-    matches, totals = np.split(counts[2:], 2)
-    shortfall = _BREVITY_SHARPNESS * (reference / length - 1)
-    brevity = -np.logaddexp(0, shortfall) / _BREVITY_SHARPNESS
-    bleu = 100 * float(np.exp(brevity + np.log(matches / totals).mean()))
-    is_short = (1 + np.tanh(shortfall / 2)) / 2
-    slopes = [[is_short * reference / length**2, 0], 1 / matches / BLEU_ORDER]
-    return bleu, bleu * np.concatenate([*slopes, -1 / totals / BLEU_ORDER])

@@ -17,6 +17,7 @@ from scipy.optimize import minimize
 
 from hybridmt_ray.scoring.corpus import bleu_from, bleu_statistics
 from hybridmt_ray.scoring.overlap import Sequences, group_matches
+from hybridmt_ray.scoring.smooth import log_bleu
 from hybridmt_ray.smt.arrays import Array, Sentences, offsets_of, pack, select
 from hybridmt_ray.smt.decoder import Decoded, decode
 from hybridmt_ray.smt.features import CLASS_MODEL, WORD_MODEL
@@ -107,21 +108,15 @@ def optimise(pool: Pool, weights: Array, length_scale: float = 1.0) -> Array:
         )
         shares /= np.repeat(np.add.reduceat(shares, firsts), sizes)
         expected = (shares @ pool.statistics).astype(np.float64) + 0.1
-        ratio = length_scale * tokens / expected[0]
-        # The brevity penalty, with its corner rounded.
-        shortfall = np.logaddexp(0, 200 * (ratio - 1)) / 200
-        slope = (1 + np.tanh(100 * (ratio - 1))) / 2 * ratio / expected[0]
-        bleu = np.log(expected[2:6] / expected[6:]).mean() - shortfall
-        gains = pool.statistics @ np.r_[
-            slope, 0, 0.25 / expected[2:6], -0.25 / expected[6:]
-        ].astype(np.float32)
+        expected[1] = length_scale * tokens
+        bleu, slopes = log_bleu(expected)
+        gains = pool.statistics @ slopes.astype(np.float32)
         gains -= np.repeat(np.add.reduceat(shares * gains, firsts), sizes)
         gradient = SHARPNESS / norm * ((shares * gains) @ features)
         gradient -= (gradient @ moved) * moved * spread**2 / np.linalg.norm(moved * spread) ** 2
         caution = CAUTION / tokens + 0.002
-        return 100 * (caution * change @ change - bleu), 100 * (
-            2 * caution * change - gradient / spread
-        )
+        penalty = caution * float(change @ change)
+        return 100 * (penalty - bleu), 100 * (2 * caution * change - gradient / spread)
 
     change = minimize(
         loss, np.zeros(len(start)), jac=True, method="L-BFGS-B", options={"maxfun": 30}

@@ -56,7 +56,8 @@ class Sbert:
         for place in range(1, max(map(len, groups))):
             rows = [row for row, group in enumerate(groups) if place < len(group)]
             totals[rows] += cosines(firsts[rows], self._vectors([groups[r][place] for r in rows]))
-        return totals / np.array([len(group) - 1 for group in groups], np.float32)
+        totals /= [len(group) - 1 for group in groups]
+        return totals
 
     def _vectors(self, texts: list[str]) -> NDArray[np.float32]:
         size = _CPU_BATCH if self.model.device.type == "cpu" else _GPU_BATCH

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 import torch
 
-from hybridmt_ray.nmt.training import train_here
 from hybridmt_ray.nmt.vocabulary import Vocabulary
 from hybridmt_ray.text.subwords import learn_subwords
 from tests.nmt import toy
@@ -41,7 +40,7 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("nmt")
     torch.set_num_threads(1)
     settings = replace(toy.SETTINGS, epochs=16)
-    train_here(toy.sentences(600, 0), toy.sentences(16, 1), toy.LANGS, folder, settings, 60)
+    toy.train_here(toy.sentences(600, 0), toy.sentences(16, 1), folder, settings, 60)
     return folder
 
 

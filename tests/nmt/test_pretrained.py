@@ -11,7 +11,6 @@ from hybridmt_ray.nmt.engine import NmtEngine
 from hybridmt_ray.nmt.network import Network
 from hybridmt_ray.nmt.packing import chain, forced_states, pack
 from hybridmt_ray.nmt.pretrained import import_model
-from hybridmt_ray.nmt.training import train_here
 from hybridmt_ray.nmt.transformer import Transformer
 from hybridmt_ray.nmt.vocabulary import Vocabulary
 from hybridmt_ray.text.segment import Constraint, Segment
@@ -101,7 +100,7 @@ def test_fine_tuning_improves_an_imported_model(make_marian, tmp_path):
         return network.score(stored.read_directions(folder)[0], dev)["log_probability"].mean()
 
     before = likelihood()
-    train_here(toy.sentences(200, 0), dev, toy.LANGS, folder, replace(toy.SETTINGS, epochs=8), 0.6)
+    toy.train_here(toy.sentences(200, 0), dev, folder, replace(toy.SETTINGS, epochs=8), 0.6)
     assert likelihood() > before + 5
     assert stored.directions(folder) == {toy.LANGS}
 
@@ -164,4 +163,4 @@ def test_other_architectures_follow_the_engine_protocol(vocabulary, tmp_path, bu
         assert candidates == [(text, pytest.approx(score, abs=1e-3)) for text, score in alone]
     assert engine.translate(segments, strict=True)[2][0].text.count("12 ☃") == 1
     with pytest.raises(UserError, match="Only Marian"):
-        train_here([(SOURCE, TARGET)], [(SOURCE, TARGET)], toy.LANGS, folder, toy.SETTINGS, 1)
+        toy.train_here([(SOURCE, TARGET)], [(SOURCE, TARGET)], folder, toy.SETTINGS, 1)

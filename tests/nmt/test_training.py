@@ -18,7 +18,6 @@ from hybridmt_ray.nmt.packing import chain, forced_states, pack
 from hybridmt_ray.nmt.recipe import Hardware, choose_recipe, choose_shape
 from hybridmt_ray.nmt.settings import NmtSettings
 from hybridmt_ray.nmt.trainer import Progress, Trainer
-from hybridmt_ray.nmt.training import train_here
 from hybridmt_ray.nmt.transformer import drop
 from hybridmt_ray.text.segment import Segment
 from tests.nmt import toy
@@ -118,6 +117,16 @@ def test_training_stops_early_and_keeps_the_best_weights():
     assert torch.equal(trainer.best.target_embedding, averages[1])
 
 
+def test_a_slow_run_is_not_stopped_before_it_could_overfit():
+    matches = iter(range(40, 0, -1))
+
+    def statistics(texts, references, lang):
+        return np.array([[50, 50, *[next(matches)] * 4, *[50] * 4]])
+
+    trainer = Trainer(course(4, epochs=1.5, patience=1), CPU, statistics=statistics)
+    assert len(list(trainer.run())) == 4
+
+
 def test_the_minutes_end_the_training(monkeypatch):
     ticks = iter(range(0, 10**6, 600))
     monkeypatch.setattr("hybridmt_ray.nmt.trainer.monotonic", lambda: next(ticks))
@@ -127,7 +136,7 @@ def test_the_minutes_end_the_training(monkeypatch):
 
 def test_separate_models_and_vocabularies_within_words(tmp_path):
     settings = replace(toy.SETTINGS, bilingual=False, within_words=True, epochs=1)
-    summary = train_here(TRAIN, DEV, toy.LANGS, tmp_path, settings, 0.6)
+    summary = toy.train_here(TRAIN, DEV, tmp_path, settings, 0.6)
     assert [model["recipe"]["seconds"] for model in summary.values()] == [18, 18]
     assert "軸" in stored.alphabet(tmp_path, "ja", "en") - stored.alphabet(tmp_path, "en", "ja")
     engine = NmtEngine.load(tmp_path, *toy.LANGS)

@@ -5,8 +5,14 @@ import re
 
 import torch
 
+from hybridmt_ray.nmt import stored
+from hybridmt_ray.nmt.adaptation import adapt
+from hybridmt_ray.nmt.course import WarmStart, plan_courses
+from hybridmt_ray.nmt.recipe import Hardware
 from hybridmt_ray.nmt.settings import NmtSettings
 from hybridmt_ray.nmt.shape import Shape
+from hybridmt_ray.nmt.trainer import Trainer
+from hybridmt_ray.nmt.training import train_courses, tune_penalties, tuning_sample
 from hybridmt_ray.nmt.transformer import Transformer
 
 LANGS = ("en", "ja")
@@ -73,3 +79,19 @@ def random_model(vocabulary, seed=0, **changes):
                 weight.mul_(4)
         model.output_bias[vocabulary.target.end] = 3
     return model
+
+
+def train_here(train, dev, folder, settings, minutes):
+    """What `train_nmt` does, in this process: train, or fine-tune what ``folder`` holds."""
+
+    def teach(course, checkpoint):
+        trainer = Trainer(course, torch.device("cpu"))
+        list(trainer.run())
+        trainer.save(checkpoint)
+
+    imported = WarmStart(folder) if (folder / stored.DIRECTIONS).exists() else None
+    courses = plan_courses(train, dev, LANGS, settings, minutes, Hardware(), imported)
+    summary = train_courses(courses, teach, folder)
+    tune_penalties(folder, tuning_sample(dev, minutes), LANGS)
+    adapt(folder, train, LANGS)
+    return summary

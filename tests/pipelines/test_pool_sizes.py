@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -5,8 +6,15 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hybridmt_ray import System
 from hybridmt_ray.pipelines import pool_sizes
-from hybridmt_ray.pipelines.pool_sizes import Capacity, cluster_capacity, group_steps, plan_pools
+from hybridmt_ray.pipelines.pool_sizes import (
+    Capacity,
+    cluster_capacity,
+    group_steps,
+    nmt_memory,
+    plan_pools,
+)
 
 ROOT = Path(__file__).parents[2]
 STEPS = [None, "nmt", "nmt", "smt", None, "nmt", None, None]
@@ -27,6 +35,18 @@ def test_text_steps_join_a_neighbour_on_the_cpu():
 def test_on_two_cores_every_pool_can_use_both():
     pools = plan_pools(STEPS, Capacity(2, 0, MEMORY, 2, 0), "auto", 100)
     assert [(pool.initial, pool.most, pool.cpus) for pool in pools] == [(2, 2, 0.33)] * 3
+
+
+def test_large_models_get_only_the_actors_that_memory_holds(stored_system):
+    small = System.load(stored_system)
+    files = {**small.manifest.files, "nmt/forward/bert.json": [90, 0]}
+    fused = System(stored_system, replace(small.manifest, files=files))
+    machine = Capacity(16, 0, 12 * 2**30, 16, 0)
+    most = [
+        plan_pools([None, "nmt", None], machine, "auto", 100, nmt_memory(system))[0].most
+        for system in (small, fused)
+    ]
+    assert most == [16, 6]
 
 
 @settings(derandomize=True, deadline=None)

@@ -3,6 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from hybridmt_ray.scoring.corpus import bleu_from
+from hybridmt_ray.scoring.smooth import log_bleu
 from hybridmt_ray.selection import confidence, ranker
 from hybridmt_ray.selection.linear import Linear
 from hybridmt_ray.selection.reasons import explain
@@ -53,9 +54,9 @@ def test_a_clean_candidate_beats_any_score():
 @pytest.mark.parametrize("length", [9000, 10_000, 11_000])
 def test_the_smooth_objective_is_bleu_and_its_gradient_is_right(length):
     statistics = np.array([length, 10_000, 6000, 4000, 3000, 2000, 9000, 8000, 7000, 6000], float)
-    value, gradient = ranker._smooth_bleu(statistics)
-    assert value == pytest.approx(float(bleu_from(statistics)), abs=0.2)
-    numeric = approx_fprime(statistics, lambda s: ranker._smooth_bleu(s)[0], 1e-3)
+    value, gradient = log_bleu(statistics)
+    assert 100 * np.exp(value) == pytest.approx(float(bleu_from(statistics)), abs=0.2)
+    numeric = approx_fprime(statistics, lambda s: log_bleu(s)[0], 1e-3)
     reference_length = 1  # No choice changes it.
     assert np.delete(gradient, reference_length) == pytest.approx(
         np.delete(numeric, reference_length), rel=1e-3, abs=1e-8
