@@ -1,6 +1,6 @@
-"""Whether synthetic pairs help NMT on a small corpus, at equal CPU seconds, on 500 dev pairs.
+"""Whether synthetic pairs help NMT on a small corpus, at equal CPU seconds, on all of dev.
 
-    python -m benchmarks.nmt_synthetic data/odoo vi ja [--pairs 2000] [--seconds 30]
+    python -m benchmarks.nmt_synthetic data/odoo vi ja [--pairs 4000] [--seconds 150]
 
 An even sample of train is the corpus, and our SMT is trained on it. As a teacher it translates the
 corpus's sources again. For back-translation it translates as many other sentences of each language.
@@ -31,12 +31,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("corpus", "source", "target"):
         parser.add_argument(name)
-    parser.add_argument("--pairs", type=int, default=2000)
-    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--pairs", type=int, default=4000)
+    parser.add_argument("--seconds", type=float, default=150)
     arguments = parser.parse_args()
     langs = (arguments.source, arguments.target)
     sample = read_part(arguments.corpus, "train", langs, 3 * arguments.pairs)
-    train, dev = sample[::3], read_part(arguments.corpus, "dev", langs, 500)
+    train, dev = sample[::3], read_part(arguments.corpus, "dev", langs)
     unpaired = [[pair[side] for pair in sample[side + 1 :: 3]] for side in (0, 1)]
 
     with tempfile.TemporaryDirectory() as scratch:

@@ -37,7 +37,10 @@ class Settings(BaseModel):
     encoding: str | None = None
     """Of the corpus files, where they are not UTF-8."""
     monolingual: dict[str, str] = {}
-    """By language code, a file of extra text for SMT's language model."""
+    """By language code, a file of extra text for SMT's language model and for back-translation."""
+    back_translation: float = Field(1.0, ge=0, allow_inf_nan=False)
+    """For each training pair, how many `monolingual` sentences of each language SMT translates into
+    extra pairs for NMT, up to 200,000. It needs both engines."""
     nmt_from: str | None = None
     """A Hugging Face translation model (folder or hub name) to import instead of training NMT."""
     nmt_back_from: str | None = None
@@ -55,6 +58,17 @@ class Settings(BaseModel):
     @property
     def languages(self) -> tuple[str, str]:
         return self.source_lang, self.target_lang
+
+    @property
+    def trains_nmt(self) -> bool:
+        """As opposed to having none, or an imported model as it is."""
+        as_imported = self.nmt_from and self.nmt_minutes is None and self.nmt.is_plain
+        return "nmt" in self.engines and not as_imported
+
+    @property
+    def back_translates(self) -> bool:
+        has_text = bool(self.monolingual and self.back_translation)
+        return has_text and self.trains_nmt and "smt" in self.engines
 
     @field_validator("source_lang", "target_lang")
     @classmethod

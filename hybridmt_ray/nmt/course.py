@@ -1,7 +1,8 @@
 """Everything that the workers need to train one model, made ready before they start."""
 
+import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,14 @@ from hybridmt_ray.errors import UserError
 from hybridmt_ray.nmt import stored
 from hybridmt_ray.nmt.feeding import ROW_WIDTHS, Lesson
 from hybridmt_ray.nmt.fusion import Fusion
-from hybridmt_ray.nmt.recipe import Hardware, Recipe, Start, choose_recipe, choose_shape
+from hybridmt_ray.nmt.recipe import (
+    Hardware,
+    Recipe,
+    Start,
+    affordable_tokens,
+    choose_recipe,
+    choose_shape,
+)
 from hybridmt_ray.nmt.settings import NmtSettings
 from hybridmt_ray.nmt.shape import Shape, Shifted
 from hybridmt_ray.nmt.stored import Direction
@@ -22,7 +30,11 @@ from hybridmt_ray.nmt.transformer import Transformer
 from hybridmt_ray.nmt.vocabulary import Vocabulary
 from hybridmt_ray.text.subwords import learn_subwords
 
+logger = logging.getLogger(__name__)
+
 Pairs = Sequence[tuple[str, str]]
+
+_FEWEST_EPOCHS_FOR_SYNTHETIC = 10
 
 
 class WarmStart(NamedTuple):
@@ -123,6 +135,17 @@ def plain_models(folder: Path) -> dict[str, list[Direction]]:
     return served
 
 
+def _has_time_for_more(epochs: float) -> bool:
+    """Synthetic pairs take the place of real ones, which a brief run has hardly learned."""
+    if epochs < _FEWEST_EPOCHS_FOR_SYNTHETIC:
+        logger.warning(
+            "nmt: the minutes last for about %.1f epochs, so back-translated pairs are left out. "
+            "Raise --nmt-minutes to use them.",
+            epochs,
+        )
+    return epochs >= _FEWEST_EPOCHS_FOR_SYNTHETIC
+
+
 def plan_courses(
     train: Pairs,
     dev: Pairs,
@@ -131,8 +154,12 @@ def plan_courses(
     minutes: float,
     hardware: Hardware,
     warm: WarmStart | None = None,
+    synthetic: Mapping[str, Pairs] | None = None,
 ) -> list[Course]:
-    """One course for a bilingual model, else one per direction. They share the minutes equally."""
+    """One course for a bilingual model, else one per direction. They share the minutes equally.
+
+    ``synthetic`` pairs, by the language of their real side, only teach translating into that.
+    """
 
     def course(
         directions: list[Direction],
@@ -144,6 +171,13 @@ def plan_courses(
             return [lesson_for(direction, pairs, langs) for direction in directions]
 
         tokens = _corpus_tokens(lessons(spread(train, 1000)), len(train), vocabulary)
+        taught = lessons(train)
+        if synthetic and _has_time_for_more(affordable_tokens(shape, seconds, hardware) / tokens):
+            taught = [
+                lesson_for(way, [*train, *synthetic.get(way.target, ())], langs)
+                for way in directions
+            ]
+            tokens *= sum(len(lesson.sources) for lesson in taught) / len(train) / len(taught)
         recipe = choose_recipe(
             settings, shape, tokens, seconds, hardware, warm.origin if warm else "random"
         )
@@ -151,7 +185,7 @@ def plan_courses(
         rows = 1000 if hardware.gpu else int(min(max(seconds * hardware.workers / 5, 32), 1000))
         return Course(
             directions,
-            lessons(train),
+            taught,
             lessons(spread(dev, rows)),
             vocabulary,
             shape,

@@ -22,8 +22,10 @@ ROW_WIDTHS = (64, 128, 256, 512)
 _POOL_BATCHES = 128
 _OPEN_ROWS = 16
 _SHARPNESS = 0.2
+_LONGEST_JOINED = 128
 
-Pair = tuple[Tokens, Tokens, Text]
+Pair = tuple[Tokens, Tokens, tuple[Text, ...]]
+"""With the text of its source, or of both if two were joined."""
 
 
 class Lesson(NamedTuple):
@@ -63,13 +65,23 @@ def fill_rows(pairs: Sequence[Pair], width: int) -> list[list[Pair]]:
     return rows
 
 
+def _joined(pairs: list[Pair], share: float, tagged: bool) -> list[Pair]:
+    """The first ``share`` of the pairs two by two, where short enough (Nguyen et al., 2021)."""
+    count = int(share * len(pairs)) // 2
+    result = pairs[2 * count :]
+    for one, other in zip(pairs[:count], pairs[count : 2 * count], strict=True):
+        both = one[0][:-1] + other[0][tagged:], one[1][:-1] + other[1], one[2] + other[2]
+        result += [both] if max(map(len, both)) <= _LONGEST_JOINED else [one, other]
+    return result
+
+
 def _batch(rows: Sequence[Sequence[Pair]], width: int, start: int) -> Batch:
     labels = np.full((len(rows), width), -1)
     for number, row in enumerate(rows):
         written = [token for _, target, _ in row for token in target]
         labels[number, : len(written)] = written
     examples = [[chain(source, target, start) for source, target, _ in row] for row in rows]
-    texts = [[text for _, _, text in row] for row in rows]
+    texts = [[text for _, _, own in row for text in own] for row in rows]
     return Batch(pack(examples, width, width), torch.from_numpy(labels), texts)
 
 
@@ -85,10 +97,11 @@ class Feed:
         seed: int,
         rank: int = 0,
         workers: int = 1,
+        joining: float = 0.0,
     ) -> None:
         self.lessons, self.vocabulary = lessons, vocabulary
         self.tokens, self.sampling, self.seed = tokens, sampling, seed
-        self.rank, self.workers = rank, workers
+        self.rank, self.workers, self.joining = rank, workers, joining
         self.pairs = sum(len(lesson.sources) for lesson in lessons)
         self._pool_size = min(_POOL_BATCHES * tokens // 16, 1 << 16)
         self._order = (-1, np.empty(0, np.int64))
@@ -118,12 +131,13 @@ class Feed:
             for chosen, sharpness in ((own & ~sampled, None), (own & sampled, _SHARPNESS)):
                 sources = [lesson.sources[index] for index in indices[chosen]]
                 targets = [lesson.targets[index] for index in indices[chosen]]
-                pairs += zip(
+                encoded = zip(
                     self.vocabulary.encode_sources(sources, lesson.tag, sharpness),
                     self.vocabulary.target.encode(targets),
-                    (Text(lesson.lang, source) for source in sources),
+                    ((Text(lesson.lang, source),) for source in sources),
                     strict=True,
                 )
+                pairs += _joined(list(encoded), self.joining, lesson.tag is not None)
             indices = indices - len(lesson.sources)
         return [pairs[index] for index in random.permutation(len(pairs))]
 

@@ -54,6 +54,7 @@ class Recipe(NamedTuple):
     label_smoothing: float
     r_drop: float
     subword_sampling: float
+    joining: float
     learning_rate: float
     weight_decay: float
     batch_tokens: int
@@ -79,7 +80,7 @@ def _weights(shape: Shape) -> int:
     return layers * layer + cross_attention + shape.width * shape.target_pieces
 
 
-def _affordable_tokens(shape: Shape, seconds: float, hardware: Hardware) -> float:
+def affordable_tokens(shape: Shape, seconds: float, hardware: Hardware) -> float:
     return seconds * hardware.speed / (3 * _weights(shape))
 
 
@@ -103,7 +104,7 @@ def choose_shape(settings: NmtSettings, pairs: int, seconds: float, hardware: Ha
 
     for size in reversed(SIZES):
         shape = shape_of(size)
-        tokens = _affordable_tokens(shape, seconds, hardware)
+        tokens = affordable_tokens(shape, seconds, hardware)
         if pairs >= size.fewest_pairs and tokens >= _TOKENS_PER_WEIGHT * _weights(shape):
             break
     return shape
@@ -120,9 +121,11 @@ def choose_recipe(
     """The more often the corpus will be seen, the harder the model is regularised."""
     fine_tuning = start == "imported"
     most_epochs = _given(settings.epochs, max(20 if fine_tuning else 200, 1e6 / corpus_tokens))
-    tokens = min(_affordable_tokens(shape, seconds, hardware), most_epochs * corpus_tokens)
+    tokens = min(affordable_tokens(shape, seconds, hardware), most_epochs * corpus_tokens)
     epochs = tokens / corpus_tokens
     overfits = epochs > 100 and not fine_tuning
+    # Joined pairs are harder at first, and pay only in a run that gets past that.
+    converges = start == "random" and epochs > 15 and tokens > 3.5e6
 
     per_update = _given(settings.batch_tokens, min(tokens / 8000, 65_536)) / hardware.workers
     largest = 8192 if hardware.gpu else 1024
@@ -135,6 +138,7 @@ def choose_recipe(
         label_smoothing=settings.label_smoothing,
         r_drop=_given(settings.r_drop, 5.0 if overfits else 0.0),
         subword_sampling=_given(settings.subword_sampling, 0.5 if overfits else 0.0),
+        joining=_given(settings.joining, 0.5 if converges else 0.0),
         learning_rate=_given(settings.learning_rate, _RATES[start] / shape.width),
         weight_decay=settings.weight_decay,
         batch_tokens=largest if settings.batch_tokens is None else math.ceil(per_update / batches),

@@ -107,6 +107,7 @@ class Trainer:
             self.recipe.seed,
             self.rank,
             self.workers,
+            0.0 if course.fusion else self.recipe.joining,  # BERT reads one sentence at a time.
         )
         self._logits = self._forced_logits
         if self.recipe.compile:

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from functools import partial
@@ -38,6 +39,8 @@ class Task(NamedTuple):
     settings: NmtSettings
     minutes: float
     home: str
+    synthetic: Mapping[str, Pairs] = {}
+    """Back-translated pairs, by the language of their real side."""
 
 
 def train_nmt(task: Task, folder: Path) -> dict[str, Any]:
@@ -55,10 +58,12 @@ def train_models(
     task: Task, warm: WarmStart | None, bert_cache: str | None, folder: Path
 ) -> dict[str, Any]:
     """Needs a ``ray_session``."""
-    train, dev, langs, settings, minutes, home = task
+    train, dev, langs, settings, minutes, home, synthetic = task
     hardware = choose_hardware(settings.workers)
-    courses = plan_courses(train, dev, langs, settings, minutes, hardware, warm)
-    name = digest(train, dev, langs, settings, minutes, warm and warm.identity())
+    courses = plan_courses(train, dev, langs, settings, minutes, hardware, warm, synthetic)
+    name = digest(
+        train, dev, langs, settings, minutes, warm and warm.identity(), *synthetic.items()
+    )
     home = storage.join(storage.absolute(home), f"nmt-{name}")
     return train_courses(courses, partial(_teach, hardware, home, bert_cache), folder)
 

@@ -101,6 +101,8 @@ def train_contestants(
         starts = {"plain": start} if "plain" in variants else {}
         if bert:
             texts = list(chain(*task.train, *task.dev))
+            for lang, pairs in task.synthetic.items():
+                texts += [pair[1 - task.langs.index(lang)] for pair in pairs]
             cache = cache_token_vectors(bert, texts, settings.bert_cache_gb, home, hardware)
             fused = start._replace(fusion=Fusion(bert.pinned, {}), bert_width=width)
             if "bert-fused" in variants:

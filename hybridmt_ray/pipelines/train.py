@@ -32,6 +32,8 @@ logger = logging.getLogger(__name__)
 
 Pairs = Sequence[tuple[str, str]]
 
+MOST_BACK_TRANSLATED = 200_000
+
 
 class Corpus(NamedTuple):
     """``train`` and ``dev`` are normalised. The selector sees dev as users' rows are: raw."""
@@ -102,47 +104,69 @@ def _train_engines(draft: Draft, corpus: Corpus, settings: Settings) -> dict[str
     def run(name: str, build: Any, *inputs: object) -> None:
         stages[name] = draft.stage(name, _digest([data, repr(inputs)]), build)
 
-    # NMT goes first, so that a model that cannot be imported is refused before any long work.
-    if "nmt" in settings.engines:
+    def nmt(*more_inputs: object) -> None:
         inputs = (settings.nmt, settings.nmt_minutes, settings.nmt_from, settings.nmt_back_from)
         checkpoints = storage.join(draft.home, "checkpoints")
-        run("nmt", partial(_build_nmt, corpus, settings, checkpoints), *inputs)
+        run("nmt", partial(_build_nmt, corpus, settings, checkpoints), *inputs, *more_inputs)
+
+    # NMT goes first if it can, so that a model that cannot be imported is refused at once.
+    if "nmt" in settings.engines and not settings.back_translates:
+        nmt()
     if "smt" in settings.engines:
         extra = [digest(path, lang) for lang, path in sorted(settings.monolingual.items())]
         run("smt", partial(_build_smt, corpus, settings), settings.smt, extra)
+        if settings.back_translates:
+            nmt(settings.back_translation, settings.smt, extra)
     examples = spread(corpus.train, settings.example_pairs)
     run("examples", partial(Examples.write, examples, settings.languages), len(examples))
     return stages
 
 
 def _build_nmt(corpus: Corpus, settings: Settings, checkpoints: str, folder: Path) -> Any:
-    minutes = settings.nmt_minutes or min(max(len(corpus.train) / 1000, 10), 720)
-    task = (corpus.train, corpus.dev, settings.languages, settings.nmt, minutes, checkpoints)
     if settings.nmt_from:
         from hybridmt_ray.nmt.adaptation import adapt
         from hybridmt_ray.nmt.pretrained import import_model
 
         import_model(settings.nmt_from, settings.nmt_back_from, settings.languages, folder)
-        if settings.nmt_minutes is None and settings.nmt.is_plain:
+        if not settings.trains_nmt:
             return adapt(folder, corpus.train, settings.languages)
     from hybridmt_ray.pipelines.nmt_training import Task, train_nmt
 
+    minutes = settings.nmt_minutes or min(max(len(corpus.train) / 1000, 10), 720)
+    task = Task(corpus.train, corpus.dev, settings.languages, settings.nmt, minutes, checkpoints)
+    if settings.back_translates:
+        task = task._replace(synthetic=_back_translate(corpus, settings, folder.with_name("smt")))
     if settings.nmt.is_plain:
-        return train_nmt(Task(*task), folder)
+        return train_nmt(task, folder)
     from hybridmt_ray.pipelines.nmt_variants import train_variants
 
     columns = partial(read_pairs, corpus.location, encoding=settings.encoding)
-    return train_variants(Task(*task), columns, folder)
+    return train_variants(task, columns, folder)
+
+
+def _back_translate(corpus: Corpus, settings: Settings, smt: Path) -> dict[str, Pairs]:
+    from hybridmt_ray.pipelines.back_translation import back_translated
+
+    most = min(int(settings.back_translation * len(corpus.train)), MOST_BACK_TRANSLATED)
+    made = {}
+    for lang, texts in _monolingual(settings).items():
+        made[lang] = back_translated(smt, corpus.train, settings.languages, lang, texts, most)
+        logger.info("nmt: SMT translated %d sentences of %s back", len(made[lang]), lang)
+    return made
+
+
+def _monolingual(settings: Settings) -> dict[str, Iterable[str]]:
+    return {
+        lang: map(partial(normalize, lang=lang), read_texts(path, lang, settings.encoding))
+        for lang, path in settings.monolingual.items()
+    }
 
 
 def _build_smt(corpus: Corpus, settings: Settings, folder: Path) -> Any:
     from hybridmt_ray.pipelines.tasks import ray_map
     from hybridmt_ray.smt.training import train_smt
 
-    monolingual = {
-        lang: map(partial(normalize, lang=lang), read_texts(path, lang, settings.encoding))
-        for lang, path in settings.monolingual.items()
-    }
+    monolingual = _monolingual(settings)
     with ray_session():
         return train_smt(
             corpus.train, corpus.dev, settings.languages, folder, settings.smt, ray_map, monolingual

@@ -1,6 +1,6 @@
 from collections import Counter
 from dataclasses import replace
-from itertools import permutations
+from itertools import permutations, takewhile
 
 import numpy as np
 import pytest
@@ -89,6 +89,21 @@ def test_workers_share_out_every_pair_once_an_epoch(vocabulary):
     assert seen == Counter(texts * 2)
 
 
+def test_joined_pairs_keep_their_sides_in_step(vocabulary):
+    texts = [str(number) for number in range(1024)]
+    feed = Feed([Lesson(texts, texts, ">>ja<<")], vocabulary, 128, 0, 0, joining=0.5)
+    seen = []
+    for batch, _ in takewhile(lambda fed: fed[1][0] == 0, feed.batches()):
+        sources, _, owners = batch.packed.source
+        for row, labels in enumerate(batch.labels):
+            for owner in range(1, owners[row].max() + 1):
+                written = labels[batch.packed.target[2, row] == owner].tolist()
+                assert sources[row, owners[row] == owner].tolist()[1:] == written
+                seen.append(vocabulary.target.decode(written).split())
+    assert Counter(map(len, seen)) == {1: 512, 2: 256}
+    assert sorted(text for joined in seen for text in joined) == sorted(texts)
+
+
 def test_resumed_equals_uninterrupted(tmp_path):
     planned = course(3, epochs=3, dropout=0.1, r_drop=1.0)
     whole = Trainer(planned, CPU)
@@ -125,6 +140,17 @@ def test_a_slow_run_is_not_stopped_before_it_could_overfit():
 
     trainer = Trainer(course(4, epochs=1.5, patience=1), CPU, statistics=statistics)
     assert len(list(trainer.run())) == 4
+
+
+@pytest.mark.parametrize(("minutes", "added"), [(1, 30), (1e-4, 0)])
+def test_synthetic_pairs_teach_only_their_real_side_and_only_given_time(minutes, added):
+    made = toy.sentences(30, 5)
+    (planned,) = plan_courses(
+        TRAIN, DEV, toy.LANGS, toy.SETTINGS, minutes, Hardware(), synthetic={"ja": made}
+    )
+    into_japanese, into_english = planned.train
+    assert list(zip(*into_japanese[:2], strict=True)) == TRAIN + made[:added]
+    assert len(into_english.sources) == len(TRAIN)
 
 
 def test_the_minutes_end_the_training(monkeypatch):

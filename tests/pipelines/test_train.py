@@ -68,3 +68,26 @@ def test_an_interrupted_training_keeps_its_finished_stages(
         system.translate(["Van 12."], selector="round-trip")
     scored = evaluate(output, tiny_corpus / "test", tmp_path / "report").metrics()["bleu"]
     assert scored == {"smt": scored["smt"], "hybrid": scored["smt"]}
+
+
+def test_smt_translates_monolingual_text_back_for_nmt(
+    ray_cluster, tiny_corpus, tmp_path, monkeypatch
+):
+    class Reached(Exception):
+        pass
+
+    def stop(task, folder):
+        raise Reached(task)
+
+    monkeypatch.setattr("hybridmt_ray.pipelines.nmt_training.train_nmt", stop)
+    texts, known = lines(tiny_corpus / "test.ja"), lines(tiny_corpus / "train.ja")
+    extra = tmp_path / "extra.ja"
+    extra.write_text("\n".join([*texts, *known[:5], "", "鬱蒼"]), encoding="utf-8")
+    settings = {**SMT_ONLY, "engines": "smt,nmt", "monolingual": {"ja": str(extra)}}
+    with pytest.raises(Reached) as reached:
+        train(tiny_corpus / "train", tiny_corpus / "dev", tmp_path / "system", **settings)
+    ((lang, pairs),) = reached.value.args[0].synthetic.items()
+    truth = dict(zip(texts, lines(tiny_corpus / "test.vi"), strict=True))
+    assert lang == "ja" and len(pairs) > 20
+    made, true = [source for source, _ in pairs], [truth[target] for _, target in pairs]
+    assert sacrebleu.corpus_bleu(made, [true]).score > 70
