@@ -1,9 +1,10 @@
-"""How close Vec-trans's P comes to the translation's vector T on test, beside three controls.
+"""How close Vec-trans's P comes to the translation's vector T on test, beside four controls.
 
     python -m benchmarks.vectrans data/alt vi ja HOME [--scored-pairs N] [--test-pairs N]
 
-The controls use the pairs that the map learned from. "Nearest" is how often a vector is closer to
-its own target than to any other in the test sample. HOME may be that of benchmarks.variants.
+The controls use the pairs that the map learned from, and the last is the same MLP taught T instead
+of S*. "Nearest" is how often a vector is closer to its own target than to any other in the test
+sample. HOME may be that of benchmarks.variants.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from hybridmt_ray.pipelines.bert_stages import cache_folder, sentence_vectors
 from hybridmt_ray.pipelines.nmt_workers import choose_hardware
 from hybridmt_ray.pipelines.startup import ray_session
 from hybridmt_ray.pipelines.vectrans_stages import score_pairs, train_maps
+from hybridmt_ray.vectrans.mapping import fit_map
 from hybridmt_ray.vectrans.targets import cosines, unit
 
 
@@ -59,16 +61,18 @@ def main():
     for side, lang in enumerate(langs):
         source, target = unseen[side], unseen[1 - side]
         source_mean, target_mean = taught[side].mean(0), taught[1 - side].mean(0)
+        straight, _ = fit_map(*(torch.from_numpy(taught[at]) for at in (side, 1 - side)), 0)
         rows = {
             "no shift": source,
             "mean shift": source + target_mean - source_mean,
             "constant": np.broadcast_to(target_mean, source.shape),
             **{name: each[lang](torch.from_numpy(source)).numpy() for name, each in maps.items()},
+            "straight to T": straight(torch.from_numpy(source)).numpy(),
         }
         for name, moved in rows.items():
             nearest = ((unit(moved) @ unit(target).T).argmax(1) == np.arange(len(test))).mean()
             cosine = cosines(moved, target).mean()
-            print(f"{lang}→{langs[1 - side]} {name:11} cos {cosine:.3f}  nearest {nearest:.1%}")
+            print(f"{lang}→{langs[1 - side]} {name:14} cos {cosine:.3f}  nearest {nearest:.1%}")
 
 
 if __name__ == "__main__":
