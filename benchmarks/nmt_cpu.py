@@ -110,6 +110,21 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
         return process.submit(function, *arguments).result()
 
 
+def scoring_rates(folder: Path, texts: list[str], *model: str) -> tuple[float, float]:
+    """Pairs per CPU second, ours and the peer's, over each text's ten best translations."""
+    direction = stored.read_directions(folder)[0]
+    engine, other = NmtEngine.load(folder, direction.source, direction.target), Peer(*model)
+    found = zip(texts, engine.translate(list(map(Segment, texts)), 10), strict=True)
+    pairs = [(text, candidate.text) for text, candidates in found for candidate in candidates]
+    rates = []
+    for score in (engine.score, other.score):
+        score(pairs[:500])
+        start = time.process_time()
+        score(pairs)
+        rates.append(len(pairs) / (time.process_time() - start))
+    return rates[0], rates[1]
+
+
 def wall_rate(texts: list[str], tokens: int, *arguments: Any) -> float:
     loaded, start = Peer(*arguments), time.monotonic()
     loaded.translate(texts, tokens)
@@ -149,6 +164,8 @@ def main() -> None:
         for without in WITHOUT:
             row(f"ours, without {without}", 2, ours, folder, without)
         row("transformers", 1, generate, marian, tag)
+        rates = apart(scoring_rates, folder, sources[::3], *model)
+        print("Scoring: ours {:.0f} pairs/s, CTranslate2 {:.0f}".format(*rates))
 
 
 if __name__ == "__main__":

@@ -20,10 +20,23 @@ class Peer:
         )
         self.tag = tag.split()
 
+    def _split(self, texts: Sequence[str]) -> list[list[str]]:
+        return self.splitter.encode(list(texts), out_type=str, num_threads=1)
+
+    def _sources(self, texts: Sequence[str]) -> list[list[str]]:
+        return [[*self.tag, *pieces, "</s>"] for pieces in self._split(texts)]
+
+    def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """For a model with one vocabulary."""
+        sources, targets = zip(*pairs, strict=True)
+        results = self.translator.score_batch(
+            self._sources(sources), self._split(targets), max_batch_size=256, batch_type="tokens"
+        )
+        return [sum(result.log_probs) for result in results]
+
     def translate(self, texts: Sequence[str], batch_tokens: int) -> list[str]:
-        split = self.splitter.encode(list(texts), out_type=str, num_threads=1)
         results = self.translator.translate_batch(
-            [[*self.tag, *pieces, "</s>"] for pieces in split],
+            self._sources(texts),
             beam_size=4,
             max_batch_size=batch_tokens,
             batch_type="tokens",
