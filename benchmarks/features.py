@@ -24,11 +24,13 @@ import pyarrow.parquet as pq
 
 from benchmarks.bulk_servers import Head
 from benchmarks.bulk_usage import Usage, watch
-from benchmarks.files import EXTENSIONS, convert
+from benchmarks.files import convert
 from benchmarks.nmt_inputs import distinct_rows, read_part
 from hybridmt_ray import Options, System, storage
 
 GROWTH = 10
+FORMATS = ("txt", "csv", "jsonl", "parquet", "xlsx", "tmx", "xlf")
+"""TSV has the reader and the writer of CSV."""
 DEV_PAIRS = 100
 ROWS_IN_PYTHON = """
 import json, pathlib, sys, hybridmt_ray
@@ -110,7 +112,7 @@ def features(inputs: Inputs, system: str, marian: str, variants: list[str]) -> I
         yield translating(f"Preset {preset}", size, preset=preset)
     yield translating("Round-trip rule", 200, selector="round-trip")
     quick = {"engine": "smt", "preset": "fast"}
-    for extension in EXTENSIONS:
+    for extension in FORMATS:
         yield translating(f"Format {extension}", 500, extension, **quick)
     yield translating("Glossary", 500, glossary=inputs.glossary, **quick)
     yield translating("Memory", 500, memory=inputs.memory, **quick)
@@ -121,7 +123,7 @@ def features(inputs: Inputs, system: str, marian: str, variants: list[str]) -> I
     def training(size: int) -> Keywords:
         corpus = {"train": inputs.part("train", size), "dev": inputs.part("dev", DEV_PAIRS)}
         langs = dict(zip(("source_lang", "target_lang"), inputs.langs, strict=True))
-        return {**corpus, **langs, "nmt_from": marian, "nmt_minutes": 0.05}
+        return {**corpus, **langs, "nmt_from": marian}
 
     yield Feature("Evaluate and report", 100, "evaluate", testing)
     yield Feature("Train", 500, "train", training)
@@ -177,7 +179,7 @@ def main() -> None:
         "| Feature | Size | Command, s | GB | Python, s | GB | Job, s | GB |\n" + "|---" * 8 + "|"
     )
     for name, row in cells.items():
-        print("", name, *row, "", sep=" | ")
+        print("|", " | ".join([name, *row]), "|")
 
 
 if __name__ == "__main__":

@@ -50,6 +50,7 @@ def main():
         extras = {
             "nothing": [([], [])] * 2,
             "SMT as teacher": [(sides[side], translated(sides[side], side)) for side in (0, 1)],
+            "joined pairs": [([], [])] * 2,
             "back-translation": [
                 (translated(unpaired[side], side), unpaired[side]) for side in (1, 0)
             ],
@@ -72,7 +73,7 @@ def main():
             )
             for lesson, (sources, targets) in zip(course.train, added, strict=True)
         ]
-        recipe = course.recipe._replace(validations=1)
+        recipe = course.recipe._replace(validations=1, joining=0.5 * (name == "joined pairs"))
         (progress,) = training.Trainer(
             course._replace(train=lessons, dev=whole_dev, recipe=recipe), CPU
         ).run()

@@ -97,11 +97,12 @@ class Feed:
         seed: int,
         rank: int = 0,
         workers: int = 1,
-        joining: float = 0.0,
     ) -> None:
         self.lessons, self.vocabulary = lessons, vocabulary
         self.tokens, self.sampling, self.seed = tokens, sampling, seed
-        self.rank, self.workers, self.joining = rank, workers, joining
+        self.rank, self.workers = rank, workers
+        self.joining = 0.0
+        """The share of pairs to join two by two, from the next pool on."""
         self.pairs = sum(len(lesson.sources) for lesson in lessons)
         self._pool_size = min(_POOL_BATCHES * tokens // 16, 1 << 16)
         self._order = (-1, np.empty(0, np.int64))

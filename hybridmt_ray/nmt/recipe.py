@@ -44,6 +44,7 @@ SIZES = (
 )
 _TOKENS_PER_WEIGHT = 10
 """A size is affordable if the time lasts for this many training tokens per weight."""
+_FEWEST_TOKENS_TO_JOIN = 3.5e6
 
 
 class Recipe(NamedTuple):
@@ -55,6 +56,7 @@ class Recipe(NamedTuple):
     r_drop: float
     subword_sampling: float
     joining: float
+    """The share of pairs that are joined to another, while the run keeps a pace of many epochs."""
     learning_rate: float
     weight_decay: float
     batch_tokens: int
@@ -124,8 +126,6 @@ def choose_recipe(
     tokens = min(affordable_tokens(shape, seconds, hardware), most_epochs * corpus_tokens)
     epochs = tokens / corpus_tokens
     overfits = epochs > 100 and not fine_tuning
-    # Joined pairs are harder at first, and pay only in a run that gets past that.
-    converges = start == "random" and epochs > 15 and tokens > 3.5e6
 
     per_update = _given(settings.batch_tokens, min(tokens / 8000, 65_536)) / hardware.workers
     largest = 8192 if hardware.gpu else 1024
@@ -138,7 +138,7 @@ def choose_recipe(
         label_smoothing=settings.label_smoothing,
         r_drop=_given(settings.r_drop, 5.0 if overfits else 0.0),
         subword_sampling=_given(settings.subword_sampling, 0.5 if overfits else 0.0),
-        joining=_given(settings.joining, 0.5 if converges else 0.0),
+        joining=0.5 if start == "random" and tokens > _FEWEST_TOKENS_TO_JOIN else 0.0,
         learning_rate=_given(settings.learning_rate, _RATES[start] / shape.width),
         weight_decay=settings.weight_decay,
         batch_tokens=largest if settings.batch_tokens is None else math.ceil(per_update / batches),

@@ -13,7 +13,7 @@ TargetMethod = Literal["rotation", "coordinate"]
 FEWEST_SCORED = 50
 """Pairs that a vector map can be learned from."""
 
-_SHARES = {"dropout", "label_smoothing", "subword_sampling", "joining"}
+_SHARES = {"dropout", "label_smoothing", "subword_sampling"}
 _MAY_BE_ZERO = _SHARES | {"r_drop", "weight_decay", "seed", "drop_net", "bert_cache_gb"}
 
 
@@ -83,8 +83,6 @@ class NmtSettings:
     """The weight of R-Drop's divergence between two dropped-out passes. 0 makes one pass."""
     subword_sampling: float | None = None
     """The share of sources that are split into pieces at random on each pass."""
-    joining: float | None = None
-    """The share of pairs that a plain model sees joined to another, drawn anew on each pass."""
     batch_tokens: int | None = None
     """Target positions per update, over all workers."""
     learning_rate: float | None = None

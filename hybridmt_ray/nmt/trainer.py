@@ -38,6 +38,7 @@ _WARM_UP_UPDATES = 100
 _WARM_UP_SHARE = 0.05
 _DECAY_SHARE = 0.7
 _FEWEST_EPOCHS = 2  # Before this, a dev score that stalls is no sign of overfitting.
+_EPOCHS_TO_JOIN = 15  # Joined pairs are harder at first, and pay only in a long run.
 _NOISE_BLEU = 2.0  # Below this, later weights are better whatever the score says.
 
 
@@ -107,7 +108,6 @@ class Trainer:
             self.recipe.seed,
             self.rank,
             self.workers,
-            0.0 if course.fusion else self.recipe.joining,  # BERT reads one sentence at a time.
         )
         self._logits = self._forced_logits
         if self.recipe.compile:
@@ -153,6 +153,8 @@ class Trainer:
             while self.done < due:
                 progress.updates += 1
                 torch.manual_seed(hash((recipe.seed, progress.updates, self.rank)) % (1 << 32))
+                keeps_pace = progress.epochs > _EPOCHS_TO_JOIN * self.done
+                self.feed.joining = recipe.joining * keeps_pace
                 pairs = 0
                 for _ in range(recipe.batches_per_update):
                     batch, progress.position = next(batches)

@@ -91,7 +91,8 @@ def test_workers_share_out_every_pair_once_an_epoch(vocabulary):
 
 def test_joined_pairs_keep_their_sides_in_step(vocabulary):
     texts = [str(number) for number in range(1024)]
-    feed = Feed([Lesson(texts, texts, ">>ja<<")], vocabulary, 128, 0, 0, joining=0.5)
+    feed = Feed([Lesson(texts, texts, ">>ja<<")], vocabulary, 128, 0, 0)
+    feed.joining = 0.5
     seen = []
     for batch, _ in takewhile(lambda fed: fed[1][0] == 0, feed.batches()):
         sources, _, owners = batch.packed.source
@@ -102,6 +103,14 @@ def test_joined_pairs_keep_their_sides_in_step(vocabulary):
                 seen.append(vocabulary.target.decode(written).split())
     assert Counter(map(len, seen)) == {1: 512, 2: 256}
     assert sorted(text for joined in seen for text in joined) == sorted(texts)
+
+
+@pytest.mark.parametrize(("epochs", "joining"), [(5, 0), (30, 0.5)])
+def test_only_a_run_of_many_epochs_joins_pairs(epochs, joining):
+    planned = course(10, epochs=epochs)
+    trainer = Trainer(planned._replace(recipe=planned.recipe._replace(joining=0.5)), CPU)
+    next(trainer.run())
+    assert trainer.feed.joining == joining
 
 
 def test_resumed_equals_uninterrupted(tmp_path):
