@@ -20,6 +20,7 @@ from hybridmt_ray.nmt.trainer import Trainer
 from hybridmt_ray.pipelines import nmt_training, nmt_workers
 from hybridmt_ray.pipelines.bert_stages import cache_token_vectors
 from hybridmt_ray.pipelines.nmt_variants import train_contestants
+from hybridmt_ray.pipelines.tasks import block_of
 from hybridmt_ray.pipelines.vectrans_stages import score_pairs
 from hybridmt_ray.vectrans.scores import Sbert
 from tests.nmt import toy
@@ -73,7 +74,7 @@ def test_every_variant_is_trained_equally_and_the_winners_translate(
         if "sbert" not in next(iter(shards)).rsplit("/", 2)[1]:
             return in_ray(opener, shards, hardware)
         worker = nmt_workers._ShardWorker(opener, 1)
-        return worker(pa.table({"shard": list(map(nmt_workers.pickle.dumps, shards.items()))}))
+        return worker(block_of(shards.items()))
 
     monkeypatch.setattr(nmt_workers, "_run_pool", run_pool)
     for name, pairs in (("train", TRAIN), ("dev", DEV)):
