@@ -13,7 +13,10 @@ from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from hybridmt_ray import storage
 from hybridmt_ray.corpus import schemas
@@ -59,7 +62,7 @@ class Stager(NamedTuple):
                 for piece in _cut(table, lengths, self.shard_rows):
                     shards.append([rows, len(piece), sink.tell(), sink.write(_serialise(piece))])
                     rows += len(piece)
-                longest = max([longest, *map(max, lengths)])
+                longest = int(lengths.max(initial=longest))
         assert schema is not None
         index = {
             "made_from": self._origin(source),
@@ -108,28 +111,30 @@ def _with_partitions(table: pa.Table, source: Source) -> pa.Table:
 
 def _text_lengths(
     table: pa.Table, columns: Sequence[str], source: Source, first_row: int
-) -> list[tuple[int, ...]]:
-    """By row, the length of each text to translate."""
-    texts = [texts_of(table[name]) for name in columns if name in table.column_names]
-    lengths = [[len(text or "") for text in column] for column in texts] or [[0] * len(table)]
-    for column in lengths:
-        if (longest := max(column, default=0)) > MAX_TEXT_CHARACTERS:
+) -> NDArray[np.int64]:
+    """The length of each text to translate, [columns, rows]."""
+    lengths = np.zeros((len(columns), len(table)), np.int64)
+    for own, name in zip(lengths, columns, strict=True):
+        if name in table.column_names:
+            column = table[name]
+            texts = column if column.type == pa.string() else pa.array(texts_of(column), "string")
+            own[:] = pc.utf8_length(texts).fill_null(0)
+        if (longest := own.max(initial=0)) > MAX_TEXT_CHARACTERS:
             raise UserError(
-                f"{source.location}, row {first_row + column.index(longest) + 1}: the text has "
+                f"{source.location}, row {first_row + own.argmax() + 1}: the text has "
                 f"{longest:,} characters and the limit is {MAX_TEXT_CHARACTERS:,}. Split the row."
             )
-    return list(zip(*lengths, strict=True))
+    return lengths
 
 
-def _cut(table: pa.Table, lengths: list[tuple[int, ...]], max_rows: int) -> Iterator[pa.Table]:
-    start = characters = 0
-    for row, length in enumerate(map(sum, lengths)):
-        if row - start == max_rows or characters >= SHARD_CHARACTERS:
-            yield table.slice(start, row - start)
-            start, characters = row, 0
-        characters += length
-    if len(table):
-        yield table.slice(start)
+def _cut(table: pa.Table, lengths: NDArray[np.int64], max_rows: int) -> Iterator[pa.Table]:
+    before = np.concatenate([[0], lengths.sum(axis=0).cumsum()])
+    start = 0
+    while start < len(table):
+        full = int(np.searchsorted(before, before[start] + SHARD_CHARACTERS))
+        end = min(start + max_rows, full, len(table))
+        yield table.slice(start, end - start)
+        start = end
 
 
 def _serialise(table: pa.Table) -> pa.Buffer:
