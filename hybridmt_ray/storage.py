@@ -18,6 +18,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow as pa
 from filelock import FileLock
 from pyarrow import fs
 
@@ -27,6 +28,7 @@ Location = str | os.PathLike[str]
 
 TEMPORARY_SUFFIX = ".unfinished"
 STORE_ATTEMPTS = 6
+_DOWNLOAD_BYTES = 16 << 20
 
 
 class StoredFile(NamedTuple):
@@ -87,6 +89,7 @@ def _s3(bucket: str, endpoint: str | None, region: str | None, _key: str | None)
         region=(region or "us-east-1") if endpoint else fs.resolve_s3_region(bucket),
         connect_timeout=10,
         request_timeout=60,
+        allow_delayed_open=True,  # A small file is then one request, not three.
         retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=STORE_ATTEMPTS),
     )
 
@@ -141,7 +144,7 @@ def atomic_path(location: Location) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="hybridmt-") as scratch:
             draft = Path(scratch, Path(path).name)
             yield draft
-            _copy(draft, location)
+            _upload(draft, location)
         return
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -191,7 +194,7 @@ def upload_folder(folder: Location, location: Location, *, last: str | None = No
     """Copy a local folder. The file named ``last`` goes last, and so can mark the copy whole."""
     for file in sorted(list_files(folder), key=lambda file: file.name == last):
         if is_remote(location):
-            _copy(join(folder, file.name), join(location, file.name))
+            _upload(join(folder, file.name), join(location, file.name))
         else:
             with atomic_path(join(location, file.name)) as draft:
                 shutil.copyfile(join(absolute(folder), file.name), draft)
@@ -215,18 +218,24 @@ def fetch_folder(location: Location) -> Path:
                 if ".." in Path(file.name).parts:
                     raise UserError(f"{location} holds {file.name}, which leads outside it.")
                 (draft / file.name).parent.mkdir(parents=True, exist_ok=True)
-                _copy(join(location, file.name), draft / file.name)
+                _download(join(location, file.name), draft / file.name)
             draft.rename(folder)
     return folder
 
 
-def _copy(source: Location, destination: Location) -> None:
-    source_filesystem, source_path = resolve(source)
-    destination_filesystem, destination_path = resolve(destination)
-    fs.copy_files(
-        source_path,
-        destination_path,
-        source_filesystem=source_filesystem,
-        destination_filesystem=destination_filesystem,
-        use_threads=False,
-    )
+def _upload(file: Location, location: Location) -> None:
+    """In one write, since closing the stream publishes whatever it was given.
+
+    ``fs.copy_files`` will not do: it ignores an error in closing, where most of the upload happens.
+    """
+    filesystem, path = resolve(location)
+    with pa.memory_map(absolute(file)) as mapped:
+        content = mapped.read_buffer()
+        with filesystem.open_output_stream(path, compression=None) as stream:
+            stream.write(content)
+
+
+def _download(location: Location, file: Path) -> None:
+    filesystem, path = resolve(location)
+    with filesystem.open_input_stream(path, compression=None) as stream, file.open("wb") as copy:
+        shutil.copyfileobj(stream, copy, _DOWNLOAD_BYTES)

@@ -71,7 +71,8 @@ def _ceiling(kind: str) -> int:
 
 def nmt_memory(system: System) -> int:
     """Bytes for an NMT actor's models: the stored weights twice, as they are while loading."""
-    sizes = {name: size for name, (size, _) in system.manifest.files.items() if name[:4] == "nmt/"}
+    files = system.manifest.files
+    sizes = {name: size for name, (size, _) in files.items() if name.startswith("nmt/")}
     return 2 * sum(sizes.values()) + BERT_BYTES * any(name.endswith(BERT) for name in sizes)
 
 

@@ -40,13 +40,14 @@ class StageActor:
         return block_of(map(self.stage, items_of(block)))
 
 
-def size_pools(job: Job, step_pools: Sequence[str | None], shards: int) -> list[Pool]:
+def size_pools(
+    job: Job, system: System, step_pools: Sequence[str | None], shards: int
+) -> list[Pool]:
     capacity = cluster_capacity(ray.cluster_resources(), may_grow=not startup.is_local())
     needs_gpu = job.options.device == "gpu" and "nmt" in step_pools
     if needs_gpu and startup.is_local() and not capacity.gpus:
         raise UserError("Ray finds no GPU on this machine. Use --device cpu or --device auto.")
-    nmt_bytes = nmt_memory(System.load(job.system)) if "nmt" in step_pools else 0
-    pools = plan_pools(step_pools, capacity, job.options.device, shards, nmt_bytes)
+    pools = plan_pools(step_pools, capacity, job.options.device, shards, nmt_memory(system))
     lacking = ["CPUs"] * (not capacity.cpus)
     lacking += ["GPUs"] * (not capacity.gpus and any(pool.gpus for pool in pools))
     if lacking:

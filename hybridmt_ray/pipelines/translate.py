@@ -89,7 +89,7 @@ def translate(
             destination=destination,
             limits=limits,
         )
-        return _Run(job, plan, check_claim, started).finish(step_pools, on_change)
+        return _Run(job, loaded, plan, check_claim, started).finish(step_pools, on_change)
 
 
 def _with_absolute_paths(options: Options) -> Options:
@@ -101,10 +101,10 @@ def _with_absolute_paths(options: Options) -> Options:
     )
 
 
-def _check_terms(job: Job) -> None:
+def _check_terms(system: System, options: Options) -> None:
     """Refuse a bad glossary or memory here, before any node is started for it."""
-    if job.options.glossary or job.options.memory:
-        toolkit = System.load(job.system).toolkit(job.options)
+    if options.glossary or options.memory:
+        toolkit = system.toolkit(options)
         _ = toolkit.preparer, toolkit.memory
 
 
@@ -115,8 +115,11 @@ def _origin(file: shards.PlannedFile) -> Origin:
 class _Run:
     """One attempt at an output, under its claim."""
 
-    def __init__(self, job: Job, plan: shards.Plan, check_claim: Check, started: float) -> None:
+    def __init__(
+        self, job: Job, system: System, plan: shards.Plan, check_claim: Check, started: float
+    ) -> None:
         self.job = job
+        self.system = system
         self.destination = job.destination
         self.plan = plan
         self.check_claim = check_claim
@@ -174,11 +177,11 @@ class _Run:
             if rows <= MOST_ROWS_WITHOUT_RAY and not startup.wants_ray():
                 finished = run_locally(self.job, parcels)
             else:
-                _check_terms(self.job)
+                _check_terms(self.system, self.job.options)
                 stack.enter_context(startup.ray_session())
                 from hybridmt_ray.pipelines.pools import run_on_pools, size_pools
 
-                pools = size_pools(self.job, step_pools, len(parcels))
+                pools = size_pools(self.job, self.system, step_pools, len(parcels))
                 self.pools = [pool._asdict() for pool in pools]
                 finished = run_on_pools(self.job, parcels, pools)
             stack.enter_context(closing(finished))

@@ -1,5 +1,9 @@
 """Against a real S3 server on loopback."""
 
+import random
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
 import pyarrow.parquet as pq
 import pytest
 
@@ -94,3 +98,36 @@ def test_training_keeps_its_stages_in_the_store(s3, ray_cluster, tiny_corpus, mo
     sources, references = zip(*read_pairs(f"{data}/test", "vi", "ja"), strict=True)
     assert corpus_bleu(system.translate(sources), references, "ja") > 30
     assert not storage.list_files(f"{output}.partial")
+
+
+class RefusesContent(BaseHTTPRequestHandler):
+    """A store that begins a multipart upload, and takes no bytes."""
+
+    def do_POST(self):
+        self.answer(200, "InitiateMultipartUploadResult", "<UploadId>1</UploadId>")
+
+    def do_PUT(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.answer(404, "Error", "<Code>NoSuchUpload</Code>")
+
+    def answer(self, status, root, content):
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(f"<{root}>{content}</{root}>".encode())
+
+
+@pytest.mark.parametrize("size", [10, 12 << 20])
+def test_an_upload_that_fails_at_its_end_is_an_error(s3, monkeypatch, size):
+    with ThreadingHTTPServer(("127.0.0.1", 0), RefusesContent) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL_S3", f"http://127.0.0.1:{server.server_port}")
+        with pytest.raises(OSError):
+            storage.write_bytes("s3://corpus/lost", bytes(size))
+        server.shutdown()
+
+
+@pytest.mark.parametrize("size", [0, 10, 12 << 20])
+def test_files_of_any_size_and_name_make_the_round_trip(s3, size):
+    content = random.Random(size).randbytes(size)
+    storage.write_bytes(f"{s3.bucket}/size-{size}/kept.gz", content)
+    assert (storage.fetch_folder(f"{s3.bucket}/size-{size}") / "kept.gz").read_bytes() == content
