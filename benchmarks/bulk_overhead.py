@@ -4,7 +4,7 @@
 
 FILE has one sentence a line, and is repeated as far as needed. Overhead is all processor time but
 the engines' and the selector's steps: Ray, start-up, reading, writing and text handling. The checks
-of candidates run inside the engines' steps, so their share is timed on one shard and moved over.
+of candidates run inside those steps, so their share is timed on one shard and moved over.
 """
 
 import argparse

@@ -14,7 +14,6 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
 from itertools import count, cycle, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,7 +30,9 @@ from hybridmt_ray import Options, System, storage
 GROWTH = 10
 FORMATS = ("txt", "csv", "jsonl", "parquet", "xlsx", "tmx", "xlf")
 """TSV has the reader and the writer of CSV."""
-DEV_PAIRS = 100
+TRAIN_PER_DEV = 20
+FINE_TUNING_MINUTES = 0.1
+STAGES = ("nmt", "smt", "examples", "selector")
 ROWS_IN_PYTHON = """
 import json, pathlib, sys, hybridmt_ray
 options = json.loads(sys.argv[2])
@@ -121,9 +122,10 @@ def features(inputs: Inputs, system: str, marian: str, variants: list[str]) -> I
         return {"system": system, "test": inputs.part("test", size)}
 
     def training(size: int) -> Keywords:
-        corpus = {"train": inputs.part("train", size), "dev": inputs.part("dev", DEV_PAIRS)}
+        sizes = {"train": size, "dev": size // TRAIN_PER_DEV}
+        corpus = {part: inputs.part(part, pairs) for part, pairs in sizes.items()}
         langs = dict(zip(("source_lang", "target_lang"), inputs.langs, strict=True))
-        return {**corpus, **langs, "nmt_from": marian}
+        return {**corpus, **langs, "nmt_from": marian, "nmt_minutes": FINE_TUNING_MINUTES}
 
     yield Feature("Evaluate and report", 100, "evaluate", testing)
     yield Feature("Train", 500, "train", training)
@@ -149,6 +151,11 @@ def measure(feature: Feature, keywords: Keywords, interface: str, head: Head) ->
     return watch(process.pid, process, memory=True)
 
 
+def stage_seconds(systems: list[str], stage: str) -> str:
+    trainings = (System.load(system).manifest.training for system in systems)
+    return " / ".join(f"{training[stage]['seconds']:.1f}" for training in trainings)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("system", "marian", "corpus"):
@@ -166,15 +173,18 @@ def main() -> None:
             if interface == "job":
                 stack.enter_context(head.running())
             for feature in chosen:
-                usages, report = [], partial(print, feature.name, interface, file=sys.stderr)
+                usages, outputs = [], []
                 for size in (feature.size, GROWTH * feature.size):
-                    output = f"{scratch}/out-{next(numbers)}{feature.extension}"
-                    keywords = {**feature.keywords(size), "output": output}
+                    outputs.append(f"{scratch}/out-{next(numbers)}{feature.extension}")
+                    keywords = {**feature.keywords(size), "output": outputs[-1]}
                     usages.append(measure(feature, keywords, interface, head))
-                    report(size, usages[-1])
+                    print(feature.name, interface, size, usages[-1], file=sys.stderr)
                 seconds = " / ".join(f"{usage.wall_seconds:.1f}" for usage in usages)
                 memory = " / ".join(f"{usage.peak_megabytes / 1000:.1f}" for usage in usages)
                 cells.setdefault(f"{feature.name} | {feature.size}", []).extend([seconds, memory])
+                for stage in STAGES if feature.verb == "train" else ():
+                    cell = [stage_seconds(outputs, stage), ""]
+                    cells.setdefault(f"Its stage `{stage}` | {feature.size}", []).extend(cell)
     print(
         "| Feature | Size | Command, s | GB | Python, s | GB | Job, s | GB |\n" + "|---" * 8 + "|"
     )

@@ -35,9 +35,9 @@ def measure_share(system: System, options: Options, rows: list[str]) -> None:
     system.translate_rows(rows[:20], options)
     batch = Batch(list(rows))
     spent = [seconds(partial(step, batch)) for step in system.steps(options)]
-    # Checking is part of the engines' steps, so it is repeated here by itself.
+    # Checking is part of the other steps, so it is repeated here by itself.
     verifier = Verifier(*system.languages(options), system.direction(options).length_ratio)
-    candidates = [(slate.segment, entry.text) for slate in batch.slates for entry in slate.entries]
+    candidates = [(s.segment, e.text) for s in batch.slates for e in s.entries if e.checked]
     checking = seconds(lambda: [verifier.flags(*candidate) for candidate in candidates])
     preparing, joining, total, each = spent[0], spent[-1], sum(spent), 1e6 / len(rows)
     print(

@@ -10,7 +10,6 @@ import argparse
 import logging
 import tempfile
 import time
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -77,7 +76,8 @@ def main():
     parser.add_argument("--warm-start", metavar="SYSTEM")
     parser.add_argument("--variants", nargs="+", default=["plain", "bert-fused", "vec-trans"])
     parser.add_argument("--workers", type=int)
-    parser.add_argument("--drop-net", type=float, default=NmtSettings.drop_net)
+    parser.add_argument("--drop-net", type=float)
+    parser.add_argument("--threshold", type=float, default=VecTransSettings.threshold)
     for part, default in (("train", None), ("scored", 100_000), ("dev", 1000), ("test", None)):
         parser.add_argument(f"--{part}-pairs", type=int, default=default, help="an even sample")
     arguments = parser.parse_args()
@@ -88,8 +88,9 @@ def main():
         read_part(arguments.corpus, part, langs, getattr(arguments, f"{part}_pairs"))
         for part in ("train", "dev", "test")
     )
-    settings = replace(
-        NmtSettings(vec_trans=VecTransSettings(scored_pairs=arguments.scored_pairs)),
+    scoring = VecTransSettings(threshold=arguments.threshold, scored_pairs=arguments.scored_pairs)
+    settings = NmtSettings(
+        vec_trans=scoring,
         variants=tuple(arguments.variants),
         warm_start=arguments.warm_start,
         drop_net=arguments.drop_net,

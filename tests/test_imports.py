@@ -21,7 +21,7 @@ LAYERS = [
     {"smt", "selection", "corpus"},
     {"engine"},
     {"text", "scoring", "manifest", "options", "storage"},
-    {"compiled", "errors"},
+    {"compiled", "errors", "language_tags"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 

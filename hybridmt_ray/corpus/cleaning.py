@@ -2,8 +2,10 @@
 
 import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+Pairs = Sequence[tuple[str, str]]
 
 MAX_CHARACTERS = 5000
 MAX_RATIO = 3.0

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from hybridmt_ray.corpus.cleaning import Pairs
 from hybridmt_ray.corpus.sampling import spread
 from hybridmt_ray.nmt import stored
 from hybridmt_ray.nmt.conversion import fingerprint
-from hybridmt_ray.nmt.course import Pairs, lesson_for
+from hybridmt_ray.nmt.course import lesson_for
 from hybridmt_ray.nmt.quantized import Quantized
 from hybridmt_ray.nmt.shortlist import Shortlist, learn_shortlist, share_spoiled
 from hybridmt_ray.nmt.stored import Direction

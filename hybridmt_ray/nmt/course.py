@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from hybridmt_ray.corpus.cleaning import Pairs
 from hybridmt_ray.corpus.sampling import spread
 from hybridmt_ray.errors import UserError
 from hybridmt_ray.nmt import stored
@@ -31,8 +32,6 @@ from hybridmt_ray.nmt.vocabulary import Vocabulary
 from hybridmt_ray.text.subwords import learn_subwords
 
 logger = logging.getLogger(__name__)
-
-Pairs = Sequence[tuple[str, str]]
 
 _FEWEST_EPOCHS_FOR_SYNTHETIC = 10
 
@@ -77,6 +76,8 @@ class Course(NamedTuple):
         model = Transformer(self.shape)
         if self.weights:
             model.load_state_dict(model.state_dict() | self.weights)
+            if self.shape.bert_width and not self.recipe.drop_net:
+                model.mute_bert()
         return model
 
 

@@ -134,7 +134,7 @@ def choose_recipe(
     batches = math.ceil(per_update / largest - 0.25) or 1
     return Recipe(
         dropout=_given(settings.dropout, 0.1 if fine_tuning else min(max(epochs / 300, 0.1), 0.3)),
-        drop_net=settings.drop_net,
+        drop_net=_given(settings.drop_net, 1.0 if overfits else 0.0),
         label_smoothing=settings.label_smoothing,
         r_drop=_given(settings.r_drop, 5.0 if overfits else 0.0),
         subword_sampling=_given(settings.subword_sampling, 0.5 if overfits else 0.0),

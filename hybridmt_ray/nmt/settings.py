@@ -107,8 +107,9 @@ class NmtSettings:
     is trained first, in half of the minutes."""
     bert: str = "google-bert/bert-base-multilingual-cased"
     """The frozen encoder (hub name or folder) of the BERT-fused and Vec-trans models."""
-    drop_net: float = 1.0
-    """How often, in training, a layer uses only its own attention or only that to BERT."""
+    drop_net: float | None = None
+    """How often, in training, a layer uses only its own attention or only that to BERT. By default
+    always if the time lasts for over 100 epochs, and otherwise never."""
     bert_cache_gb: float = 20.0
     """The most disk for BERT's output over the corpus. If that is more than this, or than half the
     free space, it is computed again for every batch."""
@@ -129,7 +130,7 @@ class NmtSettings:
                 raise UserError(f"nmt.{name} is {value}. Make it {least}.")
             if name in _SHARES and value >= 1:
                 raise UserError(f"nmt.{name} is {value}. Make it a share below 1.")
-        if self.drop_net > 1:
+        if self.drop_net and self.drop_net > 1:
             raise UserError(f"nmt.drop_net is {self.drop_net}. Make it a share from 0 to 1.")
         if not self.variants:
             raise UserError("nmt.variants is empty. Name plain, bert-fused or vec-trans.")

@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from hybridmt_ray.corpus.cleaning import Pairs
 from hybridmt_ray.corpus.sampling import spread
 from hybridmt_ray.nmt import stored
-from hybridmt_ray.nmt.course import Course, Pairs, lesson_for
+from hybridmt_ray.nmt.course import Course, lesson_for
 from hybridmt_ray.nmt.network import Network
 from hybridmt_ray.nmt.trainer import BEST, Progress
 from hybridmt_ray.nmt.validation import tuned

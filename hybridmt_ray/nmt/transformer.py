@@ -205,6 +205,18 @@ class Transformer(nn.Module):
     def dtype(self) -> torch.dtype:
         return self.output_bias.dtype
 
+    @torch.no_grad()
+    def mute_bert(self) -> None:
+        """Make each average with attention to BERT equal the other attention alone."""
+        beside: list[SelfAttention | Attention] = [layer.self_attention for layer in self.encoder]
+        beside += [layer.cross_attention for layer in self.decoder]
+        for layer, own in zip(self.encoder + self.decoder, beside, strict=True):
+            for doubled, silent in zip(
+                own.output.parameters(), layer.bert_attention.output.parameters(), strict=True
+            ):
+                doubled.mul_(2)
+                silent.zero_()
+
     def reserve(self, length: int) -> None:
         """Make room for sentences this long. Sinusoids have no last position."""
         if length > len(self.positions):

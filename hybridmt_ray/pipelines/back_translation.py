@@ -2,14 +2,12 @@
 
 import heapq
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-from hybridmt_ray.corpus.cleaning import clean
+from hybridmt_ray.corpus.cleaning import Pairs, clean
 from hybridmt_ray.smt.engine import SmtEngine
 from hybridmt_ray.text.segment import Segment
-
-Pairs = Sequence[tuple[str, str]]
 
 
 def back_translated(

@@ -13,9 +13,10 @@ import ray
 import torch
 
 from hybridmt_ray import storage
+from hybridmt_ray.corpus.cleaning import Pairs
 from hybridmt_ray.nmt import stored
 from hybridmt_ray.nmt.adaptation import adapt
-from hybridmt_ray.nmt.course import Course, Pairs, WarmStart, plan_courses
+from hybridmt_ray.nmt.course import Course, WarmStart, plan_courses
 from hybridmt_ray.nmt.recipe import Hardware
 from hybridmt_ray.nmt.settings import NmtSettings
 from hybridmt_ray.nmt.trainer import Progress, Trainer

@@ -2,7 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 from hybridmt_ray import storage
 from hybridmt_ray.config import Settings, load_settings
-from hybridmt_ray.corpus.cleaning import clean
+from hybridmt_ray.corpus.cleaning import Pairs, clean
 from hybridmt_ray.corpus.parallel import read_pairs, read_texts
 from hybridmt_ray.corpus.sampling import spread
 from hybridmt_ray.corpus.sources import digest
@@ -29,8 +30,6 @@ from hybridmt_ray.text.normalize import normalize
 from hybridmt_ray.text.unknown import readable_alphabet
 
 logger = logging.getLogger(__name__)
-
-Pairs = Sequence[tuple[str, str]]
 
 MOST_BACK_TRANSLATED = 200_000
 
@@ -72,7 +71,9 @@ def train(
             _direction(draft.folder, corpus.train, settings, side=1),
             {"settings": settings.model_dump(mode="json"), "pairs": corpus.counts, **stages},
         )
-        _fit_selector(System(draft.folder, manifest), corpus.raw_dev)
+        manifest.training["selector"] = _fit_selector(
+            System(draft.folder, manifest), corpus.raw_dev
+        )
         manifest.write(draft.folder)
         draft.publish()
     return System.load(output)
@@ -84,6 +85,8 @@ def _read_corpus(train: str, dev: str, settings: Settings) -> Corpus:
     def normalised(pairs: Iterable[tuple[str, str]]) -> Iterable[tuple[str, str]]:
         return ((normalize(one, source), normalize(other, target)) for one, other in pairs)
 
+    if settings.monolingual and "smt" not in settings.engines:
+        logger.warning("monolingual is not used, since only SMT reads it and translates it back.")
     for lang, path in settings.monolingual.items():
         list(islice(read_texts(path, lang, settings.encoding), 1))
     dev_pairs = read_pairs(dev, source, target, settings.encoding)
@@ -196,11 +199,15 @@ def _direction(folder: Path, pairs: Pairs, settings: Settings, side: int) -> Dir
     return Direction(source, target, engines, "".join(sorted(alphabet)), sorted(names), ratio)
 
 
-def _fit_selector(system: System, dev: Sequence[tuple[str, str]]) -> None:
+def _fit_selector(system: System, dev: Pairs) -> dict[str, float]:
     logger.info("selector: fitting on %d dev pairs", len(dev))
+    started = time.monotonic()
     sources, targets = zip(*dev, strict=True)
     fit_direction(system.toolkit(Options(), available_cores()), sources, targets)
     fit_direction(system.toolkit(Options(reverse=True), available_cores()), targets, sources)
+    seconds = time.monotonic() - started
+    logger.info("selector: done in %.0f s", seconds)
+    return {"seconds": round(seconds, 1)}
 
 
 def _digest(texts: Iterable[str]) -> str:

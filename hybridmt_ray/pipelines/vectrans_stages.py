@@ -14,10 +14,11 @@ import torch
 from numpy.typing import NDArray
 
 from hybridmt_ray import storage
+from hybridmt_ray.corpus.cleaning import Pairs
 from hybridmt_ray.corpus.sampling import spread
 from hybridmt_ray.errors import UserError
+from hybridmt_ray.language_tags import primary_language
 from hybridmt_ray.nmt.bert import pin
-from hybridmt_ray.nmt.course import Pairs
 from hybridmt_ray.nmt.recipe import Hardware
 from hybridmt_ray.nmt.settings import NmtSettings, VecTransSettings
 from hybridmt_ray.nmt.stored import Pinned
@@ -26,7 +27,7 @@ from hybridmt_ray.options import Options
 from hybridmt_ray.pipelines.bert_stages import sentence_vectors
 from hybridmt_ray.pipelines.nmt_workers import Arrays, digest, fit, pooled, read_arrays
 from hybridmt_ray.system import System
-from hybridmt_ray.text.normalize import normalize, primary_language
+from hybridmt_ray.text.normalize import normalize
 from hybridmt_ray.vectrans import scores as scoring
 from hybridmt_ray.vectrans.mapping import fit_map
 from hybridmt_ray.vectrans.targets import target_vectors

@@ -21,13 +21,15 @@ class Analysis:
         self, texts: Mapping[str, list[str]], references: Sequence[str], lang: str
     ) -> None:
         self._texts, self._references, self._lang = dict(texts), references, lang
+        self._bleu = {n: bleu_statistics(t, references, lang) for n, t in texts.items()}
+        self._chrf = {n: chrf_statistics(t, references) for n, t in texts.items()}
         engines = [name for name in ("smt", "nmt") if name in texts]
         if len(engines) == 2:
             smt_wins = self._sentence_bleu("smt") > self._sentence_bleu("nmt")
             choices = zip(smt_wins, texts["smt"], texts["nmt"], strict=True)
             self._texts["oracle"] = [smt if wins else nmt for wins, smt, nmt in choices]
-        self._bleu = {n: bleu_statistics(t, references, lang) for n, t in self._texts.items()}
-        self._chrf = {n: chrf_statistics(t, references) for n, t in self._texts.items()}
+            for counts in (self._bleu, self._chrf):
+                counts["oracle"] = np.where(smt_wins[:, None], counts["smt"], counts["nmt"])
         self.better_engine = max(engines, key=lambda name: _total_bleu(self._bleu[name]))
 
     def outputs(self) -> dict[str, Output]:
@@ -71,8 +73,7 @@ class Analysis:
         ]
 
     def _sentence_bleu(self, name: str) -> NDArray[np.float64]:
-        statistics = bleu_statistics(self._texts[name], self._references, self._lang)
-        return bleu_from(statistics, effective_order=True) / 100
+        return bleu_from(self._bleu[name], effective_order=True) / 100
 
     def _scores(
         self, statistics: dict[str, NDArray[np.int64]], metric: significance.Metric

@@ -93,6 +93,10 @@ class Evaluation:
     confidence_spearman: float | None
     """Rank correlation of confidence with sentence chrF. None where either is constant."""
 
+    @property
+    def flagged(self) -> int:
+        return sum(bool(sentence.flags) for sentence in self.sentences)
+
     def metrics(self) -> dict[str, Any]:
         """The contents of ``metrics.json``. It holds no sentence."""
         outputs = self.outputs.items()
@@ -112,6 +116,6 @@ class Evaluation:
             "bonus_sweep": [{"bonus": bonus, "bleu": bleu} for bonus, bleu in self.bonus_sweep],
             "by_length": [asdict(band) for band in self.by_length],
             "confidence_spearman": self.confidence_spearman,
-            "flagged": sum(bool(sentence.flags) for sentence in self.sentences),
+            "flagged": self.flagged,
             "signatures": self.signatures,
         }

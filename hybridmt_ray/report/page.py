@@ -28,7 +28,6 @@ def write_report(evaluation: Evaluation, path: str | os.PathLike[str]) -> None:
         colours=COLOURS,
         plots=plots(evaluation),
         engines=Counter(sentence.engine for sentence in evaluation.sentences).most_common(),
-        flagged=sum(bool(sentence.flags) for sentence in evaluation.sentences),
         data={
             "sourceLang": evaluation.source_lang,
             "targetLang": evaluation.target_lang,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hybridmt_ray.language_tags import primary_language
 from hybridmt_ray.scoring.overlap import characters, pair_matches, words
 
 if TYPE_CHECKING:  # Slow to import, and most translating needs only this module's arithmetic.
@@ -25,11 +26,7 @@ CHRF_ORDER = 6
 def _sacrebleu(lang: str) -> "BLEU":
     from sacrebleu.metrics import BLEU
 
-    return BLEU(tokenize="ja-mecab" if _base(lang) == "ja" else None, force=True)
-
-
-def _base(lang: str) -> str:
-    return lang.replace("_", "-").split("-")[0].lower()
+    return BLEU(tokenize="ja-mecab" if primary_language(lang) == "ja" else None, force=True)
 
 
 def tokenizer(lang: str) -> Callable[[str], str]:

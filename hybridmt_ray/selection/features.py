@@ -35,15 +35,20 @@ def tabulate(slates: Sequence[Slate], examples: Examples, length_ratio: float) -
             "length.source": np.log(source_length),
             "length.ratio": ratio / length_ratio,
             "length.surprise": np.abs(np.log(ratio / length_ratio)),
-            "checks.failed": np.array([len(entry.flags) for entry in entries], float),
             "examples.similarity": table.spread(nearest.similarity[:, 0]),
             "examples.known_words": table.spread(nearest.known_words),
             "examples.known_pairs": table.spread(nearest.known_pairs),
         }
     )
+    add_checks(table, entries)
     _add_measures(table, entries, source_length)
     _add_lists(table, entries, source_length)
     return table
+
+
+def add_checks(table: Table, entries: Sequence[Entry]) -> None:
+    """How many checks each candidate is known to fail."""
+    table.columns["checks.failed"] = np.array([len(entry.flags) for entry in entries], float)
 
 
 def add_agreement(table: Table, slates: Sequence[Slate], examples: Examples) -> None:

@@ -1,6 +1,6 @@
 """A segment's candidates, and everything known about them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,7 +20,9 @@ class Entry:
     """One distinct candidate."""
 
     text: str
-    flags: tuple[str, ...]
+    flags: tuple[str, ...] = ()
+    checked: bool = False
+    """Most candidates never come near being chosen, and so are not checked for ``flags``."""
     proposals: dict[str, Proposal] = field(default_factory=dict)
     """By proposer: an engine's name, or ``mixed`` for a search that another engine guided."""
     measures: dict[str, float] = field(default_factory=dict)
@@ -54,16 +56,14 @@ class Slate:
     nearest: Sequence[float] = ()
     """What `Examples.nearest` found, once it has been asked."""
 
-    def add(
-        self, proposer: str, candidates: Sequence[Candidate], flags: Iterable[tuple[str, ...]]
-    ) -> None:
+    def add(self, proposer: str, candidates: Sequence[Candidate]) -> None:
         """Pool a ranked list, after any that the same proposer gave before."""
         known = {entry.text: entry for entry in self.entries}
         rank = len(self.proposed_by(proposer))
-        for candidate, candidate_flags in zip(candidates, flags, strict=True):
+        for candidate in candidates:
             entry = known.get(candidate.text)
             if entry is None:
-                entry = known[candidate.text] = Entry(candidate.text, candidate_flags)
+                entry = known[candidate.text] = Entry(candidate.text)
                 self.entries.append(entry)
             if proposer not in entry.proposals:
                 entry.proposals[proposer] = Proposal(rank, candidate.score)

@@ -1,6 +1,6 @@
 """Sentences as flat arrays, and named tuples of arrays as files."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_type_hints
@@ -33,22 +33,39 @@ def offsets_of(lengths: Array | Sequence[int]) -> Array:
     return offsets
 
 
-def pack(sentences: Sequence[Iterable[int]] | Sequence[Sequence[int]]) -> Sentences:
+def pack(sentences: Sequence[Sequence[int]]) -> Sentences:
     """Flatten lists of word ids."""
-    offsets = offsets_of([len(sentence) for sentence in sentences])  # type: ignore[arg-type]
+    offsets = offsets_of([len(sentence) for sentence in sentences])
     return Sentences(np.fromiter(chain.from_iterable(sentences), np.int32, offsets[-1]), offsets)
 
 
-def spread(starts: Array, lengths: Array) -> Array:
+def run_positions(starts: Array, lengths: Array) -> Array:
     """All the positions in the runs that have these starts and lengths."""
     offsets = offsets_of(lengths)
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
 
+def sentence_numbers(offsets: Array) -> Array:
+    """For each token, the number of its sentence."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
+def positions_within(offsets: Array) -> Array:
+    """For each token, its position in its sentence."""
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
+
+
+def bordered_text(sentences: Sentences, tokens: Array) -> Array:
+    """All sentences in a row, each between <begin> and <end>, with word ``w`` as ``tokens[w]``."""
+    borders = np.repeat(sentences.offsets, 2)[1:-1]
+    marks = np.tile(tokens[[BEGIN, END]], len(sentences.offsets) - 1)
+    return np.insert(tokens[sentences.words], borders, marks)
+
+
 def select(sentences: Sentences, chosen: Array) -> Sentences:
     """The sentences with these numbers."""
     lengths = np.diff(sentences.offsets)[chosen]
-    words = sentences.words[spread(sentences.offsets[chosen], lengths)]
+    words = sentences.words[run_positions(sentences.offsets[chosen], lengths)]
     return Sentences(words, offsets_of(lengths))
 
 

@@ -45,6 +45,12 @@ class _Paths(NamedTuple):
 
 
 @inline
+def _budget(wanted: int, length: int) -> int:
+    """How many suffixes a sentence may have."""
+    return (PATIENCE * (wanted - 1) + 3) * length
+
+
+@inline
 def _push(paths: _Paths, size: int, number: int) -> None:
     score = paths.suffixes[number]["score"]
     while size and paths.suffixes[paths.heap[(size - 1) // 2]]["score"] < score:
@@ -140,7 +146,7 @@ def _decode(
         goal = search_sentence(
             tables, weights, limits, source.guide, sentence, origins, room, search
         )
-        budget = (PATIENCE * (wanted - 1) + 3) * len(origins)
+        budget = _budget(wanted, len(origins))
         suffixes, seen = all_paths.suffixes[:budget], all_paths.seen[: 2 * budget]
         paths = _Paths(suffixes, all_paths.heap, seen, all_paths.chosen)
         for slot in range(len(seen)):
@@ -180,7 +186,7 @@ def decode(
     """Give each sentence between one and ``wanted`` translations, best first."""
     lengths = np.diff(source.sentences.offsets)
     longest, most = int(lengths.max(initial=0)), len(lengths) * wanted
-    budget = (PATIENCE * (wanted - 1) + 3) * longest
+    budget = _budget.py_func(wanted, longest)
     paths = _Paths(
         np.empty(budget, SUFFIX),
         np.empty(budget, np.int32),

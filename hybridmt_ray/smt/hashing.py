@@ -20,10 +20,8 @@ def extend(key: Any, value: int) -> Any:
     return mixed ^ (mixed >> _HALF)
 
 
-def extend_all(keys: Any, values: Array) -> Array:
-    """``extend`` over arrays."""
-    mixed = (keys ^ values.astype(np.uint64)) * MULTIPLIER
-    return mixed ^ (mixed >> _HALF)
+extend_all = extend.py_func
+"""``extend`` over arrays."""
 
 
 @inline
@@ -42,8 +40,7 @@ class KeyIndex(NamedTuple):
 def index_keys(keys: Array) -> KeyIndex:
     """Index keys that are already sorted."""
     count = len(keys) // 4 + 1
-    buckets = ((keys >> _HALF) * np.uint64(count)) >> _HALF
-    sizes = np.bincount(buckets.view(np.int64), minlength=count)
+    sizes = np.bincount(bucket.py_func(keys, count), minlength=count)
     return KeyIndex(keys, offsets_of(sizes).astype(np.uint32))
 
 

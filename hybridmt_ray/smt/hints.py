@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hybridmt_ray.smt.arrays import BEGIN, END, pack
+from hybridmt_ray.smt.arrays import BEGIN, END, pack, positions_within, sentence_numbers
 from hybridmt_ray.smt.language_model import (
     CONTEXT,
-    EMPTY,
     NGRAM,
     LanguageModel,
+    empty_table,
     insert_ngrams,
     mark_followers,
 )
@@ -38,7 +38,7 @@ def build_guide(target: Vocabulary, hints: Sequence[Sequence[str]]) -> LanguageM
     present, text = np.unique(words, return_inverse=True)
     tokens = np.full(len(target.folded), len(present), np.int32)
     tokens[present] = np.arange(len(present))
-    hint_of = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    hint_of = sentence_numbers(offsets)
     sentence_of = np.repeat(np.arange(len(hints)), counts)[hint_of]
 
     entries = [np.zeros(len(present) + 1, NGRAM)]
@@ -48,7 +48,7 @@ def build_guide(target: Vocabulary, hints: Sequence[Sequence[str]]) -> LanguageM
     # For each position: the state and the score of the n-gram that ends there.
     states, scores = sentence_of + 1, np.full(len(text), -WORD_COST, float)
     for extra, bonus in enumerate(BONUSES):
-        ends = np.flatnonzero(np.arange(len(text)) - offsets[hint_of] >= extra)
+        ends = np.flatnonzero(positions_within(offsets) >= extra)
         keys = states[ends - (extra > 0)] << 32 | text[ends]
         keys, firsts, ngram_of = np.unique(keys, return_index=True, return_inverse=True)
         having = np.bincount(np.unique(ngram_of << 32 | hint_of[ends]) >> 32, minlength=len(keys))
@@ -65,8 +65,7 @@ def build_guide(target: Vocabulary, hints: Sequence[Sequence[str]]) -> LanguageM
             states[ends[firsts]],
         )
         entries.append(found)
-    table = np.zeros(2 * sum(map(len, entries)), NGRAM)
-    table["key"] = EMPTY
+    table = empty_table(2 * sum(map(len, entries)))
     insert_ngrams(table, np.concatenate(entries))
     guide = LanguageModel(table, np.concatenate(contexts), tokens[target.folding])
     mark_followers(table, guide.contexts)

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hybridmt_ray.smt.arrays import BEGIN, END, Array, Sentences, frozen
+from hybridmt_ray.smt.arrays import BEGIN, Array, Sentences, bordered_text, frozen
 from hybridmt_ray.smt.language_model import (
     CONTEXT,
-    EMPTY,
     NGRAM,
     LanguageModel,
+    empty_table,
     insert_ngrams,
     mark_followers,
 )
@@ -32,9 +32,7 @@ class Ngrams(NamedTuple):
 def count_ngrams(sentences: Sentences, tokens: Array, order: int) -> list[Ngrams]:
     """Count each order, reading word ``w`` as ``tokens[w]``."""
     size = int(tokens.max()) + 1
-    borders = np.repeat(sentences.offsets, 2)[1:-1]
-    marks = np.tile(tokens[[BEGIN, END]], len(sentences.offsets) - 1)
-    text = np.insert(tokens[sentences.words], borders, marks)
+    text = bordered_text(sentences, tokens)
     occurrences = np.bincount(text, minlength=size).astype(np.int32)
     occurrences[tokens[BEGIN]] = 0
     zeros = np.zeros(size, np.int32)
@@ -80,8 +78,7 @@ def estimate(
         ngrams.occurrences > (-1 if prune_from is None or length < prune_from else 1)
         for length, ngrams in enumerate(orders, 1)
     ]
-    table = np.zeros(int(sum(map(np.count_nonzero, kept)) / TABLE_LOAD) + 2, NGRAM)
-    table["key"] = EMPTY
+    table = empty_table(int(sum(map(np.count_nonzero, kept)) / TABLE_LOAD) + 2)
     contexts = [np.zeros(1, CONTEXT)]
     # These three describe the order below, at first the empty n-gram.
     lower = np.array([1 / (np.count_nonzero(orders[0].adjusted) + 1)])

@@ -53,6 +53,12 @@ def _slot(ngrams: Array, key: int) -> Any:
     return slot
 
 
+def empty_table(slots: int) -> Array:
+    table = np.zeros(slots, NGRAM)
+    table["key"] = EMPTY
+    return table
+
+
 @kernel
 def insert_ngrams(table: Array, ngrams: Array) -> None:
     """Put n-grams into a table that has room for them."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hybridmt_ray.smt.alignment import Links
-from hybridmt_ray.smt.arrays import CODE, NUMBER, RESERVED, Array, Sentences
+from hybridmt_ray.smt.arrays import CODE, NUMBER, RESERVED, Array, Sentences, positions_within
 from hybridmt_ray.smt.hashing import SEED, extend_all, index_keys
 from hybridmt_ray.smt.tables import Lexicon
 
@@ -44,11 +44,6 @@ class Evidence(NamedTuple):
 def is_slot(words: Array) -> Array:
     """Which words stand for a number or code that is copied."""
     return (words == NUMBER) | (words == CODE)
-
-
-def _positions_within(sentences: Sentences) -> Array:
-    starts = np.repeat(sentences.offsets[:-1], np.diff(sentences.offsets))
-    return (np.arange(len(starts)) - starts).astype(np.int16)
 
 
 def _side(
@@ -106,7 +101,9 @@ def weigh_links(
     forward, backward = probabilities[pair_of].T
     repeated = counts[pair_of] > 1
 
-    of_source, of_target = _positions_within(source), _positions_within(target)
+    of_source, of_target = (
+        positions_within(side.offsets).astype(np.int16) for side in (source, target)
+    )
     spelled_in_target = repeated & (backward >= NUMBER_WORD_PROBABILITY)
     spelled_in_source = repeated & (forward >= NUMBER_WORD_PROBABILITY)
     source_barred = _barred(source.words, values[0], links.source, equal, spelled_in_target)

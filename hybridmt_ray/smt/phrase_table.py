@@ -21,8 +21,8 @@ from hybridmt_ray.smt.arrays import (
     frozen,
     offsets_of,
     plan_shards,
+    run_positions,
     save_arrays,
-    spread,
 )
 from hybridmt_ray.smt.extraction import OCCURRENCE, UNSEEN, Shard, extract_shard
 from hybridmt_ray.smt.features import BEFORE, STARTING_WEIGHTS, STEPS, WORD_MODEL, WORDS
@@ -159,7 +159,7 @@ def _score(
         prior = (of_word + _smooth(np.take(of_source[side], source_of, axis=0), of_word)) / 2
         values[BEFORE + 4 * side :][:4] = np.log(_smooth(of_pair[side], prior)).T
     lengths = pairs["length"].astype(np.int64)
-    phrases = frozen(Sentences(words[spread(pairs["start"], lengths)], offsets_of(lengths)))
+    phrases = frozen(Sentences(words[run_positions(pairs["start"], lengths)], offsets_of(lengths)))
     values[WORD_MODEL:] = [log_probabilities(model, phrases, whole=False) for model in models]
 
     weights = STARTING_WEIGHTS[: len(STEPS)].copy()

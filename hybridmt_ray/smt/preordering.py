@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hybridmt_ray.compiled import inline, kernel, step, vectorised
-from hybridmt_ray.smt.arrays import BEGIN, END, Array, Sentences
+from hybridmt_ray.smt.arrays import BEGIN, END, Array, Sentences, positions_within
 
 WIDTH = 48
 SPLIT, START, STOP, LEFT, RIGHT = range(5)
@@ -167,10 +167,9 @@ def preorder(model: Preorderer, sentences: Sentences, joined: Array) -> Array:
 
     A token marked in ``joined`` stays right after the one before it.
     """
-    lengths = np.diff(sentences.offsets)
     if not len(model.embeddings):
-        starts = np.repeat(sentences.offsets[:-1], lengths)
-        return (np.arange(len(sentences.words)) - starts).astype(np.int32)
+        return positions_within(sentences.offsets).astype(np.int32)
+    lengths = np.diff(sentences.offsets)
     origins = np.empty(len(sentences.words), np.int32)
     _reorder(model, sentences, joined, new_parse(lengths.max(initial=0)), origins)
     return origins

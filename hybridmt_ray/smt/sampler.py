@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from hybridmt_ray.compiled import inline, kernel
-from hybridmt_ray.smt.arrays import Array, Sentences, frozen, offsets_of
+from hybridmt_ray.smt.arrays import Array, Sentences, frozen, offsets_of, sentence_numbers
 
 LEXICAL, JUMPS, FERTILITY = range(3)
 """The stages of training. Each adds a part of the model."""
@@ -183,9 +183,7 @@ def sample_shard(shard: Shard) -> Array:
     emitted_size, given_size = shard.counts.shape
     elsewhere = shard.counts - count_links(given, emitted, links, shard.counts.shape)
     positions = np.argsort(emitted.words, kind="stable").astype(np.int32)
-    numbers = np.repeat(
-        np.arange(len(emitted.offsets) - 1, dtype=np.int32), np.diff(emitted.offsets)
-    )
+    numbers = sentence_numbers(emitted.offsets)
     corpus = frozen(
         _Corpus(
             given,

@@ -36,7 +36,7 @@ from hybridmt_ray.smt.tuning import tune
 from hybridmt_ray.smt.vocabulary import EncodedText, Vocabulary, encode_corpus, shape_of
 from hybridmt_ray.smt.word_classes import cluster_words
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 CLASS_ORDER = 5
 PRUNING_TOKENS = 3_000_000
@@ -74,7 +74,7 @@ def train_smt(
     settings = settings or SmtSettings()
     folder = Path(folder)
     one, other = _model_languages(train, langs, monolingual or {}, settings, folder)
-    log.info("Aligning %d sentence pairs", len(one.sentences.offsets) - 1)
+    logger.info("Aligning %d sentence pairs", len(one.sentences.offsets) - 1)
     links = align_languages(one, other, settings.seed, run)
     ways = [(one, other, links), (other, one, Links(links.target, links.source))]
     preorderers = _train_preorderers(ways, settings, run)
@@ -82,7 +82,7 @@ def train_smt(
     scores = {}
     for step, way, preorderer in zip((1, -1), ways, preorderers, strict=True):
         direction = direction_folder(folder, *langs[::step])
-        log.info("Building the phrase table of %s", direction.name)
+        logger.info("Building the phrase table of %s", direction.name)
         build_direction(way, preorderer, settings, run, direction)
         search = (settings.max_phrase_length, settings.distortion_limit)
         save_weights(direction, STARTING_WEIGHTS, *search)
@@ -117,7 +117,7 @@ def _model_languages(
         )
     languages = []
     for text, lang, other in zip(texts, langs, langs[::-1], strict=True):
-        log.info("Training the language models of %s", lang)
+        logger.info("Training the language models of %s", lang)
         direction = direction_folder(folder, other, lang)
         direction.mkdir(parents=True, exist_ok=True)
         text.vocabulary.save(vocabulary_path(folder, lang))
@@ -189,7 +189,7 @@ def _train_preorderers(
     """Both at once, since each is one long task."""
     if not settings.preorder:
         return [no_preorderer() for _ in ways]
-    log.info("Learning the word order")
+    logger.info("Learning the word order")
     return list(run(train_preorderer, [_examples(*way, settings.seed) for way in ways]))
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hybridmt_ray.language_tags import primary_language
 from hybridmt_ray.smt.arrays import (
     CODE,
     NAME,
@@ -25,14 +26,14 @@ from hybridmt_ray.smt.arrays import (
 )
 from hybridmt_ray.smt.settings import Tokens
 from hybridmt_ray.text.casing import learn_casing
-from hybridmt_ray.text.normalize import primary_language
+from hybridmt_ray.text.languages import KATAKANA
 from hybridmt_ray.text.vietnamese_words import join_compounds, learn_compounds
-from hybridmt_ray.text.words import KATAKANA, PLACEHOLDER, split_words
+from hybridmt_ray.text.words import SHORT_PLACEHOLDER, split_words
 
 _RESERVED_SPELLINGS = ["<unknown>", "<name>", "<begin>", "<end>", "<number>", "<code>"]
 SMALL_NUMBERS = frozenset(map(str, range(13)))
 _is_number = re.compile(r"\d+(?:[.,:]\d+)*").fullmatch
-_is_code = re.compile(rf"\d|\w_|_\w|{PLACEHOLDER}").search
+_is_code = re.compile(rf"\d|\w_|_\w|{SHORT_PLACEHOLDER}").search
 _is_katakana = re.compile(f"[{KATAKANA}]").match
 
 

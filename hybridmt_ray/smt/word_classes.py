@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from hybridmt_ray.compiled import inline, kernel
-from hybridmt_ray.smt.arrays import BEGIN, END, RESERVED, Array, Sentences
+from hybridmt_ray.smt.arrays import BEGIN, END, RESERVED, Array, Sentences, bordered_text
 
 MINIMUM_COUNT = 3
 PASSES = 12
@@ -107,8 +107,7 @@ def cluster_words(sentences: Sentences, folded: Array, shapes: Array, count: int
     is_common = np.bincount(folded[sentences.words], minlength=size)[folded] >= MINIMUM_COUNT
     is_common[:RESERVED] = True
     stand_in = np.where(is_common, folded, shapes)
-    borders = np.repeat(sentences.offsets, 2)[1:-1]
-    text = np.insert(stand_in[sentences.words], borders, [BEGIN, END] * (len(borders) // 2))
+    text = bordered_text(sentences, stand_in)
     pairs = sparse.csr_array(
         (np.ones(len(text) - 1, np.int64), (text[:-1], text[1:])), (size, size)
     )

@@ -32,18 +32,20 @@ class Choose(ABC):
     def __call__(self, batch: Batch) -> None:
         if not (slates := self._due(batch)):
             return
+        if asked := self.toolkit.options.candidates:
+            self._check_all(slates)
         table = self._tabulate(slates)
         picks = self._pick(slates, table)
         rows = _rows(slates, picks)
         estimates = confidence.estimate(Linear(*self.fitted["confidence"]), table, rows)
         estimates *= confidence.discount(table, rows, self.fitted["least_familiar"])
-        asked = self.toolkit.options.candidates
         reasons = self._explain(slates, table, rows) if asked else [""] * len(slates)
         for choice in zip(slates, picks, estimates.tolist(), reasons, strict=True):
             self.decide(*choice)
 
     def fit(self, batch: Batch, judge: Judge) -> dict[str, Any]:
         """Learn the parameters from a dev batch, leaving its segments undecided."""
+        self._check_all(batch.slates)
         table = self._tabulate(batch.slates)
         fitted, picks = self._learn(batch.slates, table, judge)
         rows = _rows(batch.slates, picks)
@@ -56,6 +58,7 @@ class Choose(ABC):
 
     def decide(self, slate: Slate, entry: Entry, estimate: float = 0, reason: str = "") -> None:
         """Deliver a candidate, or if it failed a check, the one that is safest once mended."""
+        self.toolkit.check(slate, [entry])
         text, flags = entry.text, entry.flags
         if flags:
             entries = [entry, *(other for other in slate.entries if other is not entry)]
@@ -75,6 +78,10 @@ class Choose(ABC):
     ) -> tuple[dict[str, Any], list[Entry]]:
         """The parameters of `_pick`, and its picks as they would be on unseen text."""
         return {}, self._pick(slates, table)
+
+    def _check_all(self, slates: list[Slate]) -> None:
+        for slate in slates:
+            self.toolkit.check(slate, slate.entries)
 
     def _due(self, batch: Batch) -> list[Slate]:
         return batch.undecided()

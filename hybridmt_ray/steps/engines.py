@@ -1,11 +1,10 @@
 """The steps that run an engine: proposing candidates, rating them, and the round trip."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import cast
 
-from hybridmt_ray.engine import Candidate, GuidedEngine
+from hybridmt_ray.engine import GuidedEngine
 from hybridmt_ray.options import Preset
 from hybridmt_ray.scoring.sentence import sentence_bleu
 from hybridmt_ray.selection.slate import Slate
@@ -32,7 +31,8 @@ class Propose(EngineStep):
 
     count: int = 1
     effort: Preset = "default"
-    retry: bool = True
+    only_guides: bool = False
+    """Its first choice is never relied on, so it is neither checked here nor searched again."""
 
     @property
     def name(self) -> str:
@@ -41,7 +41,7 @@ class Propose(EngineStep):
     def __call__(self, batch: Batch) -> None:
         slates = batch.undecided()
         self._search(slates, self.count, strict=False)
-        if self.retry:
+        if not self.only_guides:
             failed = [slate for slate in slates if slate.first_choice(self.pool).flags]
             self._search(failed, max(self.count, RETRY_CANDIDATES), strict=True)
 
@@ -49,7 +49,10 @@ class Propose(EngineStep):
         if slates:
             engine = self.toolkit.engine(self.pool, effort=self.effort)
             found = engine.translate([slate.segment for slate in slates], count, strict=strict)
-            _pool_candidates(self.toolkit, self.pool, slates, found)
+            for slate, candidates in zip(slates, found, strict=True):
+                slate.add(self.pool, candidates)
+                if not self.only_guides:
+                    self.toolkit.check(slate, slate.proposed_by(self.pool))
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,8 @@ class Combine(EngineStep):
         ]
         engine = cast(GuidedEngine, self.toolkit.engine(self.pool))
         found = engine.translate(segments, self.count, hints=hints)
-        _pool_candidates(self.toolkit, "mixed", slates, found)
+        for slate, candidates in zip(slates, found, strict=True):
+            slate.add("mixed", candidates)
 
 
 @dataclass(frozen=True)
@@ -121,11 +125,3 @@ class RoundTrip(EngineStep):
         scores = sentence_bleu(returned, sources, self.toolkit.direction.source)
         for entry, score in zip(entries, scores.tolist(), strict=True):
             entry.measures[self.name] = score
-
-
-def _pool_candidates(
-    toolkit: Toolkit, proposer: str, slates: list[Slate], found: Sequence[Sequence[Candidate]]
-) -> None:
-    flags = toolkit.verifier.flags if toolkit.options.protect else lambda segment, text: ()
-    for slate, candidates in zip(slates, found, strict=True):
-        slate.add(proposer, candidates, [flags(slate.segment, c.text) for c in candidates])

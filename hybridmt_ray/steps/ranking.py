@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hybridmt_ray.selection import ranker
-from hybridmt_ray.selection.features import add_agreement
+from hybridmt_ray.selection.features import add_agreement, add_checks
 from hybridmt_ray.selection.linear import Linear
 from hybridmt_ray.selection.reasons import explain
 from hybridmt_ray.selection.slate import Entry, Slate
@@ -26,8 +26,14 @@ class ChooseLearned(Choose):
         return table
 
     def _pick(self, slates: list[Slate], table: Table) -> list[Entry]:
-        scores = Linear(*self.fitted["ranker"])(table)
-        return _picks(slates, table, scores, **self.fitted["unfamiliar"])
+        """As if all were checked. A winner is, and only if it fails are its rivals too."""
+        scores, guard = Linear(*self.fitted["ranker"])(table), self.fitted["unfamiliar"]
+        for slate, winner in zip(slates, _picks(slates, table, scores, **guard), strict=True):
+            self.toolkit.check(slate, [winner])
+            if winner.flags:
+                self.toolkit.check(slate, slate.entries)
+        add_checks(table, _entries(slates))
+        return _picks(slates, table, scores, **guard)
 
     def _explain(self, slates: list[Slate], table: Table, rows: Rows) -> list[str]:
         model, guard = Linear(*self.fitted["ranker"]), self.fitted["unfamiliar"]

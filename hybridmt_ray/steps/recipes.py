@@ -89,7 +89,7 @@ def _learned(toolkit: Toolkit) -> list[Step]:
 def _blend(toolkit: Toolkit, better: str) -> list[Step]:
     # SMT's search always keeps the constraints, so a weaker NMT need not try again.
     return [
-        Propose(toolkit, "nmt", 4, retry=better == "nmt"),
+        Propose(toolkit, "nmt", 4, only_guides=better != "nmt"),
         Propose(toolkit, "smt"),
         Combine(toolkit, "smt", "nmt", 10),
     ]

@@ -1,5 +1,6 @@
 """What the steps of one run work with, each part loaded when it is first needed."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -42,6 +43,13 @@ class Toolkit:
 
         device = self.options.device
         return NmtEngine.load(self.folder / name, source, target, effort, device, self.threads)
+
+    def check(self, slate: Slate, entries: Iterable[Entry]) -> None:
+        """Fill in the flags of those that have not been checked."""
+        for entry in entries:
+            if not entry.checked and self.options.protect:
+                entry.flags = self.verifier.flags(slate.segment, entry.text)
+            entry.checked = True
 
     def mended(self, slate: Slate, entry: Entry) -> str:
         """A candidate's text as it would be delivered: with every protected span, once."""

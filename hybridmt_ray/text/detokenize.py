@@ -4,14 +4,14 @@ import re
 from collections.abc import Container, Sequence
 
 from hybridmt_ray.text.casing import SENTENCE_ENDS, capitalise
-from hybridmt_ray.text.words import UNSPACED
+from hybridmt_ray.text.words import HAN_AND_KANA
 
 _OPENING = frozenset("([{“‘«¿¡「『【〈《〔")
 _CLOSING = frozenset([*")]}”’».,;:!?%…‰」』】〉》〕、。।॥", "..", "..."])
 _QUOTES = frozenset("\"'`")
 _TIGHT = frozenset("/\\_")
 _PUNCTUATION = _OPENING | _CLOSING | _QUOTES | _TIGHT
-_has_unspaced = re.compile(f"[{UNSPACED}\u3000-\u303f\u30fb\uff00-\uffef]").search
+_has_unspaced = re.compile(f"[{HAN_AND_KANA}\u3000-\u303f\u30fb\uff00-\uffef]").search
 
 
 def join_words(

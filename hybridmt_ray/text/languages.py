@@ -3,13 +3,15 @@
 import re
 from typing import NamedTuple
 
-from hybridmt_ray.text.normalize import primary_language
+from hybridmt_ray.language_tags import primary_language
 
 # Bodies of character classes.
 HAN = "\u3005-\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+KATAKANA = "\u30a1-\u30fa\u30fc-\u30ff"
 KANA = "\u3041-\u30fa\u30fc-\u30ff\u31f0-\u31ff"
 UNSPACED = f"{HAN}{KANA}\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
-LATIN = "A-Za-zÀ-ÖØ-öø-\u024f\u1e00-\u1eff"
+ACCENTED = "À-ÖØ-öø-\u024f\u1e00-\u1eff"
+LATIN = f"A-Za-z{ACCENTED}"
 MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u09e3\u0a01-\u0dff\u200c\u200d"
 SUPERSCRIPTS = "²³¹\u2070-\u209f"
 GREEK = "µ\u0391-\u03c9"
@@ -52,13 +54,11 @@ _NOTATIONS = {
     )
     for code in codes.split()
 }
-_THREE_LETTERS = {"jpn": "ja", "vie": "vi", "eng": "en", "deu": "de", "fra": "fr", "zho": "zh"}
 
 
 def language(tag: str) -> Language:
     """Describe a language. One that is not listed has spaces and its numbers stay as written."""
     code = primary_language(tag)
-    code = _THREE_LETTERS.get(code, code)
     spaced = code not in _UNSPACED
     latin = spaced and code not in _OTHER_SCRIPTS.split()
     return Language(code, spaced, latin, _NOTATIONS.get(code))

@@ -32,20 +32,7 @@ _MAY_HAVE_MARKS = re.compile("[<＜【】\ufffb\ufffc[]")
 _FULL_WIDTH_TAG = re.compile("＜[/／]?[!-~！-～]{1,16}?＞")
 _TAG_NAME = re.compile(r"[<\[]/?([^\s/>\]=]*)")
 _BLOCKS = "p br hr div li ul ol dl dt dd tr td th table h1 h2 h3 h4 h5 h6 claim claim-text heading"
-_VERBATIM = {
-    "code",
-    "kbd",
-    "tt",
-    "samp",
-    "var",
-    "script",
-    "style",
-    "math",
-    "ph",
-    "bpt",
-    "ept",
-    "it",
-}
+_VERBATIM = "code kbd tt samp var script style math ph bpt ept it"
 _EMPTY_PAIRS = {"bx": "ex", "sc": "ec"}
 _ENDS_SENTENCE = re.compile(r"[.!?。！？]\s*$")
 
@@ -111,7 +98,7 @@ def parse_markup(row: str) -> list[str | Element]:
             closing = marks[partner]
             inside = row[opening.end() : closing.start()]
             is_index = name in ("sub", "sup") and partner != index and len(inside) <= 12
-            if partner == index or is_index or name in _VERBATIM:
+            if partner == index or is_index or name in _VERBATIM.split():
                 placement = "" if stays else INDEX if is_index else ELEMENT
                 nodes.append(Element(row[opening.start() : closing.end()], [], "", placement))
             else:

@@ -5,8 +5,9 @@ This is narrower than NFKC, which would turn ``10³`` into ``103`` and ``½`` in
 
 import re
 import unicodedata
-from functools import cache
 from itertools import chain
+
+from hybridmt_ray.language_tags import primary_language
 
 # Kangxi radicals and Latin ligatures come out of PDF files; the rest is half- and full-width.
 _COMPATIBLE = chain(
@@ -76,17 +77,11 @@ def _part_syllables(match: re.Match[str]) -> str:
     return match[1] + " " * bool(not joined.isascii() and _TWO_SYLLABLES.search(joined))
 
 
-@cache
-def primary_language(lang: str) -> str:
-    """``ja`` for ``ja-JP``."""
-    return lang.replace("_", "-").partition("-")[0].lower()
-
-
 def fold(text: str, lang: str) -> str:
     """Normalise the characters of a text and leave its spaces where they are."""
     if text.isascii() and text.isprintable():
         return text
-    is_vietnamese = primary_language(lang) in ("vi", "vie")
+    is_vietnamese = primary_language(lang) == "vi"
     if is_vietnamese and "\u200b" in text:
         text = _ZERO_WIDTH_GAP.sub(_part_syllables, unicodedata.normalize("NFC", text))
     text = _FOLDABLE.sub(lambda match: _FOLDS[match[0]], text)

@@ -5,7 +5,7 @@ Every repetition is bounded or possessive, so matching takes time in proportion 
 
 import re
 
-from hybridmt_ray.text.languages import GREEK, HAN, LATIN, SUPERSCRIPTS, Language
+from hybridmt_ray.text.languages import ACCENTED, GREEK, HAN, LATIN, SUPERSCRIPTS, Language
 from hybridmt_ray.text.markup import ELEMENT, INDEX, TAG
 from hybridmt_ray.text.quantities import SIMPLE_UNIT, quantity_pattern
 
@@ -112,7 +112,6 @@ _KANJI_AMOUNT = (
     "(?=[度円個倍秒℃%]|回転|時間|[ミキ][リロ]|メートル|センチ|グラム|リットル|トン|パーセント)"
 )
 _FRACTION = r"(?P<below>\d{1,6}+)分の(?P<above>\d{1,6}+)(?![.,]\d|[A-Za-z℃%])"
-_ACCENTED = "À-ÖØ-öø-\u024f\u1e00-\u1eff"
 
 
 def span_pattern(source: Language, target: Language) -> re.Pattern[str]:
@@ -123,7 +122,7 @@ def span_pattern(source: Language, target: Language) -> re.Pattern[str]:
     # Nothing starts at a space, at most letters, or in the middle of a Latin word.
     never_first = " ,.\u3001-\u3011\u3041-\u30ff\u4e00-\u9fff"
     if source.latin:
-        words, symbol, never_first = _CAPITALS, _SYMBOL, never_first + _ACCENTED
+        words, symbol, never_first = _CAPITALS, _SYMBOL, never_first + ACCENTED
         if source.code in ("vi", "en", "de", "fr"):
             words += f"|{_SHORT_SYMBOLS}"
     else:
@@ -166,7 +165,7 @@ def hint_pattern(source: Language) -> re.Pattern[str]:
         kanji = "".join(f"{chr(low + 1)}-{chr(high - 1)}" for low, high in bounds)
         return re.compile(f"[^ {ordinary}{kanji}々]")
     return re.compile(
-        rf"[^{ordinary}{HAN}{_ACCENTED}a-z](?:(?<= )"
+        rf"[^{ordinary}{HAN}{ACCENTED}a-z](?:(?<= )"
         rf"(?:[{_CONSONANT}]{{1,3}}+(?![{LATIN}])|[acgtu]{{10}}|[a-z]-(?=\d))"
         r"|(?<! )(?<!\.(?![a-z]))(?<!:(?![a-z_/\\]))(?:(?<![A-Z])|(?<=[a-z-].)|(?![a-zà-ỹ])"
         rf"|(?=[a-z](?![{LATIN}])|(?:out|ref|max|dd|ss|cc|th|[gd]s|in)\b"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import sentencepiece
 
-from hybridmt_ray.text.normalize import primary_language
+from hybridmt_ray.language_tags import primary_language
 
 SPACE = "▁"
 """How a piece spells a space."""

@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from hybridmt_ray.text.languages import LETTER, UNSPACED_LETTER, Language, language
+from hybridmt_ray.text.languages import ACCENTED, LETTER, UNSPACED_LETTER, Language, language
 from hybridmt_ray.text.locate import BLOT, NUMBER_BLOT, find_alone, locate, wanted_targets
 from hybridmt_ray.text.loops import find_loop, remove_loops
 from hybridmt_ray.text.markup import TAG
@@ -42,7 +42,7 @@ _MARKUP = re.compile(
 _MARKUP_SIGN = re.compile(r"[<>&%{}_]|://|www\.")
 _DIGITS = re.compile(r"\d\d*(?:[.,]\d+)*")
 _ORDINARY_WORDS = re.compile("[A-Za-z][a-z ]*")
-_ACCENTED = re.compile("[À-ÖØ-öø-\u024f\u1e00-\u1eff]")
+_ACCENTED = re.compile(f"[{ACCENTED}]")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 
 

@@ -7,24 +7,26 @@ from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
-KANJI = "\u3005-\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-KATAKANA = "\u30a1-\u30fa\u30fc-\u30ff"
-UNSPACED = f"{KANJI}{KATAKANA}\u3041-\u309f"
-"""The scripts written without spaces, as the inside of a character class."""
+from hybridmt_ray.text.languages import HAN, KATAKANA
 
-PLACEHOLDER = r"%(?:\(\w+\))?[sdfr](?![A-Za-z])|\{[A-Za-z0-9_.]*\}"
+HAN_AND_KANA = f"{HAN}{KATAKANA}\u3041-\u309f"
+"""The scripts whose runs go to a word segmenter, as the inside of a character class."""
+
+SHORT_PLACEHOLDER = r"%(?:\(\w+\))?[sdfr](?![A-Za-z])|\{[A-Za-z0-9_.]*\}"
+"""Those that are one token."""
 
 
 @cache
 def _pattern(single_digits: bool) -> re.Pattern[str]:
     # Python's \w leaves out combining marks, which would cut Indic words at every vowel sign.
     marks = "".join(c for c in map(chr, range(0x300, 0x2100)) if unicodedata.category(c)[0] == "M")
-    letters = rf"[^\W\d_{UNSPACED}]" if single_digits else rf"[^\W{UNSPACED}]"
+    letters = rf"[^\W\d_{HAN_AND_KANA}]" if single_digits else rf"[^\W{HAN_AND_KANA}]"
     run = rf"{letters}++(?:[{marks}\u200c\u200d]++{letters}*+)*+"
     if single_digits:
-        return re.compile(rf"{run}|[{UNSPACED}]+|\S")
+        return re.compile(rf"{run}|[{HAN_AND_KANA}]+|\S")
     joint = r"[-'’](?=[^\W\d])|(?<=\d)[.,:](?=\d)"
-    return re.compile(rf"{run}(?:(?:{joint}){run})*|[{UNSPACED}]+|{PLACEHOLDER}|\.{{2,}}|-+|=+|\S")
+    others = rf"[{HAN_AND_KANA}]+|{SHORT_PLACEHOLDER}|\.{{2,}}|-+|=+|\S"
+    return re.compile(rf"{run}(?:(?:{joint}){run})*|{others}")
 
 
 @cache
@@ -36,7 +38,7 @@ def _mecab() -> Any:
     return MeCab.Tagger(f'-r "{folder}/mecabrc" -d "{folder}" -Owakati')
 
 
-_starts_unspaced = re.compile(f"[{UNSPACED}]").match
+_starts_unspaced = re.compile(f"[{HAN_AND_KANA}]").match
 REMEMBERED = 1 << 13
 """How many recent pieces of text keep their words. One sentence's candidates share most pieces."""
 

@@ -7,11 +7,11 @@ import torch
 from numpy.typing import NDArray
 
 from hybridmt_ray.errors import UserError
+from hybridmt_ray.language_tags import primary_language
 from hybridmt_ray.nmt.bert import opening
 from hybridmt_ray.nmt.devices import fast_dtype
 from hybridmt_ray.nmt.settings import FEWEST_SCORED, VecTransSettings
 from hybridmt_ray.nmt.stored import Pinned
-from hybridmt_ray.text.normalize import primary_language
 from hybridmt_ray.vectrans.targets import cosines
 
 _PARAPHRASE_LANGUAGES = (

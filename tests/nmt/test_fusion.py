@@ -58,7 +58,7 @@ def forced(network, rows):
         for row in rows
     ]
     texts = [[Text("en", source) for source, _ in row] for row in rows]
-    reading = network.reader.read(texts, torch.float32)
+    reading = network.reader and network.reader.read(texts, torch.float32)
     return packing.forced_states(network.model, packing.pack(examples, 64, 64), reading)
 
 
@@ -153,9 +153,24 @@ def test_drop_net_takes_one_branch_or_the_average(vocabulary, drop_net, outcomes
 @pytest.fixture(scope="module")
 def fused(bert, trained):
     warm = WarmStart(trained, "own", Fusion(bert, maps()), toy.BERT_WIDTH, "memory")
-    settings = replace(toy.SETTINGS, epochs=5, r_drop=1.0)
+    settings = replace(toy.SETTINGS, epochs=5, r_drop=1.0, drop_net=1.0)
     (course,) = plan_courses(PAIRS, PAIRS[:4], toy.LANGS, settings, 60, Hardware(), warm)
     return toy.validating(course, 1)
+
+
+@pytest.mark.parametrize("shifted", [None, "memory"])
+def test_a_short_run_starts_as_the_plain_model_and_learns_to_use_bert(bert, trained, shifted):
+    warm = WarmStart(trained, "own", Fusion(bert, maps()), toy.BERT_WIDTH, shifted)
+    settings = replace(toy.SETTINGS, epochs=1)
+    (course,) = plan_courses(PAIRS, PAIRS[:4], toy.LANGS, settings, 60, Hardware(), warm)
+    trainer = Trainer(toy.validating(course, 1), CPU)
+    rows = [[(TEXTS[2], [5, 6, 7])]]
+    plain = Network(Transformer.load(trained / "bilingual"), course.vocabulary)
+    fused = Network(trainer.best.eval(), course.vocabulary, trainer.reader)
+    torch.testing.assert_close(forced(fused, rows), forced(plain, rows))
+    list(trainer.run())
+    layers = trainer.best.encoder + trainer.best.decoder
+    assert all(layer.bert_attention.output.weight.any() for layer in layers)
 
 
 def test_training_starts_warm_and_never_changes_bert_or_the_map(fused, trained):

@@ -36,7 +36,9 @@ def slate(source, **lists):
     made = Slate(Segment(source))
     for proposer, texts in lists.items():
         candidates = [Candidate(text, -rank) for rank, text in enumerate(texts)]
-        made.add(proposer, candidates, [("loop",) * text.endswith("!") for text in texts])
+        made.add(proposer, candidates)
+    for entry in made.entries:
+        entry.flags = ("loop",) * entry.text.endswith("!")
     return made
 
 

@@ -1,6 +1,7 @@
 import json
 import logging
 import pickle
+import random
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from hybridmt_ray import Options, System
 from hybridmt_ray.steps.batch import Batch
 from hybridmt_ray.steps.fitting import fit_direction
+from hybridmt_ray.text.verify import Verifier
 
 HYBRIDS = [{"preset": "fast"}, {}, {"preset": "best"}, {"selector": "round-trip"}]
 
@@ -39,6 +41,24 @@ def proposers(slate):
 def test_steps_may_run_in_different_processes(system, sources, options):
     rows = [*sources, None, " ".join(sources[:2])]
     assert run(system, rows, **options).results == system.translate_rows(rows, Options(**options))
+
+
+@pytest.mark.parametrize("preset", ["fast", "default", "best"])
+@pytest.mark.parametrize("failing", [0.3, 0.9])
+def test_checking_only_winners_equals_checking_all(system, sources, monkeypatch, preset, failing):
+    def flags(_, segment, text):
+        draw = random.Random(text).random()
+        return ("too_long", "too_short")[: (draw < failing) + (draw < failing / 2)]
+
+    monkeypatch.setattr(Verifier, "flags", flags)
+    few, every = (run(system, sources, preset=preset, candidates=asked) for asked in (False, True))
+    assert few.results == [result._replace(candidates=()) for result in every.results]
+    assert all(entry.checked for slate in every.slates for entry in slate.entries)
+
+
+def test_most_candidates_are_never_checked(system, sources):
+    entries = [entry for slate in run(system, sources).slates for entry in slate.entries]
+    assert len(sources) <= sum(entry.checked for entry in entries) < len(entries) / 2
 
 
 @pytest.mark.parametrize("better", ["smt", "nmt"])
