@@ -147,6 +147,7 @@ def choose_recipe(
         seconds=seconds,
         validations=max(1, int(min(seconds / 20, 10)), int(seconds / 900)),
         patience=settings.patience,
-        compile=settings.compile and not shape.bert_width,  # Drop-net changes the graph.
+        # Drop-net changes the graph, and on CPUs the compiled step is slower.
+        compile=settings.compile and hardware.gpu and not shape.bert_width,
         seed=settings.seed,
     )

@@ -97,7 +97,7 @@ class NmtSettings:
     workers: int | None = None
     """Ray Train workers. By default one per GPU, or else up to eight on CPUs."""
     compile: bool = False
-    """Compile the training step, into CUDA graphs on a GPU. Needs a C++ compiler."""
+    """On a GPU, compile the plain model's training step into CUDA graphs. Needs a C++ compiler."""
     seed: int = 0
     """For the first weights, the order of the corpus and dropout."""
     variants: tuple[Variant, ...] = ("plain",)

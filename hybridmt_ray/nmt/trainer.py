@@ -111,8 +111,7 @@ class Trainer:
         )
         self._logits = self._forced_logits
         if self.recipe.compile:
-            mode = "reduce-overhead" if device.type == "cuda" else None
-            self._logits = torch.compile(self._forced_logits, dynamic=False, mode=mode)
+            self._logits = torch.compile(self._forced_logits, dynamic=False, mode="reduce-overhead")
 
     @property
     def done(self) -> float:

@@ -26,6 +26,11 @@ LOCAL_ENVIRONMENT = {
     "RAY_worker_niceness": "0",
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
 }
+# A private Ray has no dashboard to show these on.
+_NO_TELEMETRY = {
+    "RAY_enable_metrics_collection": "false",
+    "RAY_task_events_report_interval_ms": "0",
+}
 
 _started_here = False
 
@@ -122,7 +127,7 @@ def _local_ray(options: Mapping[str, Any]) -> Iterator[None]:
     global _started_here
     _ensure_token()
     with ray_internals.private_driver():
-        with _environment(LOCAL_ENVIRONMENT), ray_internals.bare_head():
+        with _environment(LOCAL_ENVIRONMENT | _NO_TELEMETRY), ray_internals.bare_head():
             ray.init(
                 address="local",
                 _node_ip_address="127.0.0.1",

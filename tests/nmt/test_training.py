@@ -113,6 +113,21 @@ def test_only_a_run_of_many_epochs_joins_pairs(epochs, joining):
     assert trainer.feed.joining == joining
 
 
+@pytest.mark.parametrize("gpu", [False, True])
+def test_only_a_gpu_compiles_the_step(gpu):
+    settings = replace(toy.SETTINGS, compile=True)
+    (planned,) = plan_courses(TRAIN, DEV, toy.LANGS, settings, 1, Hardware(gpu=gpu))
+    assert planned.recipe.compile == gpu
+
+
+def test_the_step_is_one_graph():
+    """A break would cut a CUDA graph short. Dropout is left out, as CPUs have their own."""
+    trainer = Trainer(course(1, dropout=0.0), CPU)
+    batch, _ = next(trainer.feed.batches())
+    traced = torch.compile(trainer._forced_logits, fullgraph=True, dynamic=False, backend="eager")
+    assert torch.equal(traced(batch.packed, None), trainer._forced_logits(batch.packed, None))
+
+
 def test_resumed_equals_uninterrupted(tmp_path):
     planned = course(3, epochs=3, dropout=0.1, r_drop=1.0)
     whole = Trainer(planned, CPU)

@@ -69,7 +69,7 @@ def test_a_folder_is_downloaded_once_per_version(s3, monkeypatch):
     storage.write_bytes(f"{location}/deep/a.gz", b"first")
     first = storage.fetch_folder(location)
     with monkeypatch.context() as patch:
-        patch.delattr(storage, "_copy")
+        patch.delattr(storage, "_download")
         assert storage.fetch_folder(location) == first
     storage.write_bytes(f"{location}/deep/a.gz", b"the second")
     assert (storage.fetch_folder(location) / "deep" / "a.gz").read_bytes() == b"the second"
