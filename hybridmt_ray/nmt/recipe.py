@@ -11,6 +11,8 @@ Start = Literal["random", "own", "imported"]
 """Where the first weights come from."""
 
 _RATES: dict[Start, float] = {"random": 1.0, "own": 0.7, "imported": 0.1}
+_BRIEF_OWN_RATE = 0.25
+"""A higher rate undoes more of a finished model than a few epochs can win back."""
 
 
 class Hardware(NamedTuple):
@@ -126,6 +128,7 @@ def choose_recipe(
     tokens = min(affordable_tokens(shape, seconds, hardware), most_epochs * corpus_tokens)
     epochs = tokens / corpus_tokens
     overfits = epochs > 100 and not fine_tuning
+    rate = _BRIEF_OWN_RATE if start == "own" and not overfits else _RATES[start]
 
     per_update = _given(settings.batch_tokens, min(tokens / 8000, 65_536)) / hardware.workers
     largest = 8192 if hardware.gpu else 1024
@@ -139,7 +142,7 @@ def choose_recipe(
         r_drop=_given(settings.r_drop, 5.0 if overfits else 0.0),
         subword_sampling=_given(settings.subword_sampling, 0.5 if overfits else 0.0),
         joining=0.5 if start == "random" and tokens > _FEWEST_TOKENS_TO_JOIN else 0.0,
-        learning_rate=_given(settings.learning_rate, _RATES[start] / shape.width),
+        learning_rate=_given(settings.learning_rate, rate / shape.width),
         weight_decay=settings.weight_decay,
         batch_tokens=largest if settings.batch_tokens is None else math.ceil(per_update / batches),
         batches_per_update=batches,

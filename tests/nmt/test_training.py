@@ -204,6 +204,8 @@ def test_defaults_follow_the_corpus_and_the_time():
     brief, ample = (choose_recipe(unset, shapes[2], 1e6, 540, on, "random") for on in (cores, gpu))
     assert brief.dropout < ample.dropout
     assert brief.r_drop == 0 < ample.r_drop
+    brief, ample = (choose_recipe(unset, shapes[2], 1e6, 540, on, "own") for on in (cores, gpu))
+    assert brief.learning_rate < ample.learning_rate / 2
 
 
 @pytest.mark.parametrize(
