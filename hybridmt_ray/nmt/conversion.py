@@ -9,6 +9,7 @@ from typing import Any
 
 import ctranslate2
 import numpy as np
+from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 from hybridmt_ray.nmt import stored
@@ -18,7 +19,10 @@ from hybridmt_ray.nmt.vocabulary import END, UNKNOWN, Vocabulary
 POSITIONS = 4096
 """The longest source or translation that a converted model holds."""
 
-_REVISION = 3  # Of this conversion: a change here must not find older entries in the cache.
+_REVISION = 4  # Of this conversion: a change here must not find older entries in the cache.
+_LARGEST_WEIGHT = 63
+"""Without VNNI, x86 adds two products of a weight and an unsigned byte in 16 bits, and saturates.
+Seven bits cannot overflow there, so every processor computes the same sums."""
 
 
 def fingerprint(model_folder: Path) -> str:
@@ -62,13 +66,19 @@ def convert(model_folder: Path, output: Path, quantization: str = "int8") -> Non
         activation=specs.Activation[shape.activation.upper()],
     )
 
+    def matrix(target: Any, weight: NDArray[np.float32]) -> None:
+        if quantization == "int8":
+            target.weight, target.weight_scale = _whole_numbers(weight)
+        else:
+            target.weight = weight
+
     def norm(target: Any, name: str) -> None:
         target.gamma, target.beta = weights[f"{name}.weight"], weights[f"{name}.bias"]
 
     def block(target: Any, name: str, **linears: Any) -> None:
         norm(target.layer_norm, f"{name}.norm")
         for part, linear in linears.items():
-            linear.weight = weights[f"{name}.{part}.weight"]
+            matrix(linear, weights[f"{name}.{part}.weight"])
             linear.bias = weights[f"{name}.{part}.bias"]
 
     for side, stack in (("encoder", spec.encoder), ("decoder", spec.decoder)):
@@ -92,12 +102,13 @@ def convert(model_folder: Path, output: Path, quantization: str = "int8") -> Non
                     output=out,
                 )
     table = weights["target_embedding"]
-    spec.encoder.embeddings[0].weight = weights.get("source_embedding", table)
+    matrix(spec.encoder.embeddings[0], weights.get("source_embedding", table))
     # CTranslate2 remembers where the start, end and barred tokens were in its first shortlist.
     # They get the lowest numbers and are on every shortlist, so that they never move.
     target = vocabulary.target
     order = list(dict.fromkeys([*target.reserved, vocabulary.start, *range(len(table))]))
-    spec.decoder.embeddings.weight = spec.decoder.projection.weight = table[order]
+    matrix(spec.decoder.embeddings, table[order])
+    matrix(spec.decoder.projection, table[order])
     spec.decoder.projection.bias = weights["output_bias"][order]
 
     spec.register_source_vocabulary(vocabulary.source.pieces)
@@ -108,11 +119,17 @@ def convert(model_folder: Path, output: Path, quantization: str = "int8") -> Non
     spec.config.eos_token, spec.config.unk_token = END, UNKNOWN
     spec.config.layer_norm_epsilon = 1e-5
     spec.validate()
-    spec.optimize(quantization=quantization)
+    spec.optimize(quantization=None if quantization == "int8" else quantization)
     output.mkdir()
     spec.save(str(output))
     if (model_folder / stored.SHORTLIST).exists():
         _write_shortlist(model_folder / stored.SHORTLIST, vocabulary, output / "vmap.txt")
+
+
+def _whole_numbers(weight: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    """The matrix scaled and rounded row by row, and each row's scale."""
+    scale = _LARGEST_WEIGHT / np.abs(weight).max(axis=1).clip(min=1e-12)
+    return np.rint(weight * scale[:, None]).astype(np.int8), scale
 
 
 def _write_shortlist(shortlist: Path, vocabulary: Vocabulary, output: Path) -> None:

@@ -39,7 +39,7 @@ def trained(tmp_path_factory):
     """The folder of a bilingual model. It is trained for epochs, so the machine's load is moot."""
     folder = tmp_path_factory.mktemp("nmt")
     torch.set_num_threads(1)
-    settings = replace(toy.SETTINGS, epochs=16)
+    settings = replace(toy.SETTINGS, epochs=16, batch_tokens=256)
     toy.train_here(toy.sentences(600, 0), toy.sentences(16, 1), folder, settings, 60)
     return folder
 

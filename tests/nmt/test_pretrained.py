@@ -42,13 +42,13 @@ def test_marian_logits_equal_those_of_transformers(make_marian, tmp_path, layout
     logits = model.logits(forced_states(model, packed))
     torch.testing.assert_close(logits, theirs(**batch).logits, atol=1e-4, rtol=1e-4)
 
-    # The conversion computes the same network, to within its eight bits.
+    # The conversion computes the same network, to within its rounding.
     engine = NmtEngine.load(tmp_path / "nmt", *toy.LANGS, device="cpu")
     read = [vocabulary.source.pieces[token] for token in source]
     written = [vocabulary.target.pieces[token] for token in target[:-1]]
     (scored,) = engine.model.quantized.translator.score_batch([read], [written])
     expected = logits[0].log_softmax(-1)[range(len(target)), target]
-    assert scored.log_probs == pytest.approx(expected.tolist(), abs=0.2)
+    assert scored.log_probs == pytest.approx(expected.tolist(), abs=0.3)
 
 
 def test_tags_are_picked_for_both_directions(make_marian, tmp_path):
